@@ -1,0 +1,132 @@
+//! The client of the RM.
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use tokio::io::AsyncReadExt;
+
+use crate::limits::CHUNK_BYTES;
+use crate::messages::{
+    AppReport, LogRequest, NodeReport, RmRequest, ShippedFile, Submission, Submitted, Welcome,
+};
+use crate::{AppId, Connection, Dialer, Error, LogReader, Profile, Receiver, Role, Sender};
+
+/// One connection to the RM. Clones share it. Each method is a request of [`RmRequest`].
+#[derive(Clone)]
+pub struct RmClient {
+    connection: Connection,
+}
+
+impl RmClient {
+    /// Connects to the first of the profile's addresses that answers.
+    pub async fn connect(dialer: &Dialer, profile: &Profile) -> Result<Self, Error> {
+        for name in &profile.addresses {
+            for address in tokio::net::lookup_host(name).await.into_iter().flatten() {
+                match dialer.dial(address, Role::ResourceManager).await {
+                    Ok(connection) => return Ok(Self { connection }),
+                    Err(Error::Unreachable { .. }) => {}
+                    Err(other) => return Err(other),
+                }
+            }
+        }
+        let peer = Role::ResourceManager.noun();
+        Err(Error::Unreachable { peer, address: profile.addresses.join(" or ") })
+    }
+
+    /// The connection beneath it.
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    async fn call<T: DeserializeOwned>(&self, request: RmRequest) -> Result<T, Error> {
+        self.connection.open(&request).await?.1.reply().await
+    }
+
+    /// Stores the file at `path`, which `file` describes, unless the RM has it. Says if it was sent.
+    pub async fn upload(&self, path: &Path, file: &ShippedFile) -> Result<bool, Error> {
+        let request = RmRequest::Upload { hash: file.hash, len: file.len };
+        let (mut sender, mut receiver) = self.connection.open(&request).await?;
+        if !receiver.reply::<bool>().await? {
+            return Ok(false);
+        }
+        let unreadable = |cause| Error::file(path, cause);
+        let mut source = tokio::fs::File::open(path).await.map_err(unreadable)?.take(file.len);
+        loop {
+            let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+            let read = source.read_buf(&mut chunk).await.map_err(unreadable)?;
+            // If the RM stops reading, its reply says why.
+            if read == 0 || sender.send_raw(chunk.into()).await.is_err() {
+                break;
+            }
+        }
+        drop(sender);
+        receiver.reply::<()>().await.map(|()| true)
+    }
+
+    /// Submits an application whose files have been uploaded.
+    pub async fn submit(&self, submission: Submission) -> Result<Submitted, Error> {
+        self.call(RmRequest::Submit(Box::new(submission))).await
+    }
+
+    /// The live and the retained applications, oldest first.
+    pub async fn list(&self) -> Result<Vec<AppReport>, Error> {
+        self.call(RmRequest::List).await
+    }
+
+    /// One application, with its containers.
+    pub async fn status(&self, app: AppId) -> Result<AppReport, Error> {
+        self.call(RmRequest::Status(app)).await
+    }
+
+    /// Follows an application to its end.
+    pub async fn watch(&self, app: AppId) -> Result<Watch, Error> {
+        Ok(Watch(self.connection.open(&RmRequest::Watch(app)).await?.1))
+    }
+
+    /// Ends an application. It may take a moment longer to reach its final state.
+    pub async fn kill(&self, app: AppId, reason: &str) -> Result<(), Error> {
+        self.call(RmRequest::Kill { app, reason: reason.to_owned() }).await
+    }
+
+    /// Reports the exit of a client-mode master.
+    pub async fn conclude(&self, app: AppId, exit_code: i32) -> Result<(), Error> {
+        self.call(RmRequest::Conclude { app, exit_code }).await
+    }
+
+    /// Starts reading a container's output.
+    pub async fn read_log(&self, request: LogRequest) -> Result<LogReader, Error> {
+        Ok(LogReader(self.connection.open(&RmRequest::ReadLog(request)).await?.1))
+    }
+
+    /// The nodes, by name.
+    pub async fn nodes(&self) -> Result<Vec<NodeReport>, Error> {
+        self.call(RmRequest::Nodes).await
+    }
+
+    /// Opens the session of the attempt whose credential made this connection.
+    pub async fn master_session(&self) -> Result<MasterSession, Error> {
+        let (sender, mut receiver) = self.connection.open(&RmRequest::MasterSession).await?;
+        Ok(MasterSession { welcome: receiver.reply().await?, sender, receiver })
+    }
+}
+
+/// The reports of one application.
+pub struct Watch(Receiver);
+
+impl Watch {
+    /// The next report. There is none after a final one. Not cancel-safe.
+    pub async fn next(&mut self) -> Result<AppReport, Error> {
+        self.0.reply().await
+    }
+}
+
+/// A master's open session.
+#[non_exhaustive]
+pub struct MasterSession {
+    /// What the RM said first.
+    pub welcome: Welcome,
+    /// Takes [`MasterToRm`](crate::messages::MasterToRm).
+    pub sender: Sender,
+    /// Gives [`RmToMaster`](crate::messages::RmToMaster).
+    pub receiver: Receiver,
+}

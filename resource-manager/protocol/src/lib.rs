@@ -1,0 +1,31 @@
+//! What every process of a Bobbin cluster shares: ids, resources, messages, identity, the QUIC
+//! transport, and the clients of the resource manager (RM) and the node managers (NMs).
+//!
+//! Job binaries link this crate and outlive upgrades of the daemons, so what is in [`messages`]
+//! only ever grows. Nothing here knows of RDDs, stages or tasks.
+
+#[cfg(feature = "authority")]
+mod authority;
+mod client;
+mod container;
+mod error;
+mod frame;
+mod identity;
+mod ids;
+pub mod limits;
+pub mod messages;
+mod profile;
+mod resources;
+mod transport;
+
+#[cfg(feature = "authority")]
+pub use authority::{Authority, AuthorityError};
+pub use client::{LogReader, MasterSession, NodeClient, RangeReader, RmClient, Watch};
+pub use container::{CONTEXT_VARIABLE, ContainerContext, HostNode};
+pub use error::{Error, Refusal, RefusalKind};
+pub use frame::{Receiver, Sender};
+pub use identity::{Credential, Role};
+pub use ids::{AppId, AttemptId, BlobHash, ContainerId, NodeName, ParseError};
+pub use profile::{Profile, state_dir};
+pub use resources::{Cores, Memory, Resources};
+pub use transport::{Connection, Dialer, Incoming, Listener, local_ip_towards};

@@ -1,0 +1,27 @@
+//! Every bound of the protocol, named once.
+
+use std::time::Duration;
+
+/// The longest frame that a stream accepts unless its owner raises the cap.
+pub const FRAME_BYTES: usize = 16 << 20;
+/// The size of the pieces in which files and logs travel.
+pub const CHUNK_BYTES: usize = 256 << 10;
+/// The longest name of a node or a user.
+pub const NAME_BYTES: usize = 63;
+/// How long a dial waits. A peer that is down answers nothing, so this is how its absence shows.
+pub const DIAL_TIMEOUT: Duration = Duration::from_secs(3);
+/// How often an idle connection proves that it is alive.
+pub const KEEP_ALIVE: Duration = Duration::from_secs(2);
+/// How long a connection may be silent before it counts as lost.
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How many requests a connection carries at once. One more waits for its turn.
+pub const STREAMS: u32 = 1024;
+/// How far a stream's sender may run ahead of its reader.
+pub const STREAM_WINDOW_BYTES: u32 = 4 << 20;
+/// How much a connection keeps unacknowledged.
+pub const SEND_WINDOW_BYTES: u64 = 8 << 20;
+/// The largest datagram that MTU discovery tries. Past it, a batch of ten segments no longer fits
+/// the kernel's 64 KiB limit on segmentation offload, and throughput falls by two thirds.
+pub const DATAGRAM_BYTES: u16 = 6000;
+/// The size asked for a socket's buffers. The kernel caps it at `net.core.{r,w}mem_max`.
+pub const SOCKET_BUFFER_BYTES: usize = 4 << 20;

@@ -1,0 +1,115 @@
+//! The requests that open a stream.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Registration, Submission};
+use crate::{AppId, BlobHash, ContainerId};
+
+/// A request to the RM. "Users" are the admin and named users.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum RmRequest {
+    /// From users: stores a file. The reply is a `bool`, true if the RM wants the bytes. Then `len`
+    /// raw bytes follow, and a second reply, `()`, once they are checked and durable.
+    Upload {
+        /// The file's hash.
+        hash: BlobHash,
+        /// Its length.
+        len: u64,
+    },
+    /// From nodes: reads a stored file. The reply is its length, a `u64`, and the raw bytes follow.
+    Download(BlobHash),
+    /// From users: runs an application. The reply is [`Submitted`](super::Submitted).
+    Submit(Box<Submission>),
+    /// From users. The reply is a `Vec` of [`AppReport`](super::AppReport), oldest first.
+    List,
+    /// From users. The reply is an [`AppReport`](super::AppReport).
+    Status(AppId),
+    /// From users. The replies are [`AppReport`](super::AppReport)s: one now, and the latest
+    /// whenever it has changed, until a final one.
+    Watch(AppId),
+    /// From its owner or the admin: ends an application. The reply, `()`, may precede its end.
+    Kill {
+        /// The application.
+        app: AppId,
+        /// Why, for its diagnostics.
+        reason: String,
+    },
+    /// From its owner: says that a client-mode master has exited. The reply is `()`.
+    Conclude {
+        /// The application.
+        app: AppId,
+        /// The master's exit code, or 128 plus the signal.
+        exit_code: i32,
+    },
+    /// From its owner or the admin: as [`NodeRequest::ReadLog`], passed on to the container's node.
+    ReadLog(LogRequest),
+    /// From users. The reply is a `Vec` of [`NodeReport`](super::NodeReport), by name.
+    Nodes,
+    /// From nodes: opens a session. After the reply, `()`, [`NodeToRm`](super::NodeToRm) and
+    /// [`RmToNode`](super::RmToNode) flow. It replaces that node's earlier session.
+    NodeSession(Box<Registration>),
+    /// From an attempt: opens its session. After the reply, a [`Welcome`](super::Welcome),
+    /// [`MasterToRm`](super::MasterToRm) and [`RmToMaster`](super::RmToMaster) flow. It replaces
+    /// the attempt's earlier session. When the master ends its half, the RM ends its own, having
+    /// taken in all that was sent.
+    MasterSession,
+}
+
+/// A request to an NM.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum NodeRequest {
+    /// From an attempt of `app`: reads parts of files in the application's folder. For each file
+    /// in turn there is a reply, `()`, and then the raw bytes of its ranges, end to end. A file
+    /// that is gone, or shorter than a range needs, is refused as `NotFound`, which ends the stream.
+    ReadRanges {
+        /// The application.
+        app: AppId,
+        /// What to read.
+        files: Vec<FileRanges>,
+    },
+    /// From the RM: reads a container's output. The replies are [`LogChunk`]s, up to an `End`.
+    ReadLog(LogRequest),
+}
+
+/// Parts of one file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileRanges {
+    /// The file's path below the application's folder.
+    pub path: String,
+    /// Each part's offset and length.
+    pub ranges: Vec<(u64, u32)>,
+}
+
+/// One of a container's two outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LogStream {
+    /// Its standard output.
+    Stdout,
+    /// Its standard error.
+    Stderr,
+}
+
+/// Which output to read, and from where.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogRequest {
+    /// Whose.
+    pub container: ContainerId,
+    /// Which.
+    pub stream: LogStream,
+    /// How many bytes the reader already has.
+    pub offset: u64,
+    /// Whether to go on until the container has ended, rather than stop at what there is now.
+    pub follow: bool,
+}
+
+/// A piece of a container's output.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LogChunk {
+    /// The next bytes.
+    Data(Bytes),
+    /// There is no more. A stream that ends without this was cut.
+    End,
+}

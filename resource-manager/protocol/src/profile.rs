@@ -1,0 +1,101 @@
+//! The one file that joins a process to a cluster.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Credential, Error};
+
+/// Where the RM is, which authority to trust, and who to be. Stored as TOML.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The RM's addresses, each as `HOST:PORT`, tried in order.
+    pub addresses: Vec<String>,
+    /// The cluster's CA certificate, as PEM.
+    pub authority: String,
+    /// The holder's certificate and key.
+    pub credential: Credential,
+}
+
+impl Profile {
+    /// A profile of these parts.
+    pub fn new(addresses: Vec<String>, authority: String, credential: Credential) -> Self {
+        Self { addresses, authority, credential }
+    }
+
+    /// The same cluster, under another identity.
+    pub fn with_credential(&self, credential: Credential) -> Self {
+        Self::new(self.addresses.clone(), self.authority.clone(), credential)
+    }
+
+    /// Reads a profile.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        if matches!(path.try_exists(), Ok(false)) {
+            let problem = "there is no profile here: start `resource-manager serve` on this \
+                           machine, or name a cluster's profile with --profile or BOBBIN_PROFILE";
+            return Err(Error::file(path, problem));
+        }
+        read_versioned(path, "profile")
+    }
+
+    /// Writes the profile, whole or not at all, so that only its owner can read it.
+    pub fn save(&self, path: &Path) -> Result<(), Error> {
+        write_versioned(path, self, true)
+    }
+
+    /// Where an RM that is given no `--dir` writes the profile `name`: `admin` or `node`.
+    pub fn default_path(name: &str) -> PathBuf {
+        state_dir().join("resource-manager").join(format!("{name}.profile"))
+    }
+}
+
+/// The user's folder for Bobbin's state: `$XDG_STATE_HOME/bobbin`, or `~/.local/state/bobbin`.
+pub fn state_dir() -> PathBuf {
+    let set = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    set.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".local/state"))
+        .join("bobbin")
+}
+
+/// The format of profiles and container contexts. A new optional key does not change it.
+const FORMAT: u32 = 1;
+
+pub(crate) fn read_versioned<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T, Error> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    let text = std::fs::read_to_string(path).map_err(|cause| Error::file(path, cause))?;
+    // The parser's full message quotes the line, which may hold a private key.
+    let malformed = |cause: toml::de::Error| {
+        Error::file(path, format!("this is not a Bobbin {what}: {}", cause.message()))
+    };
+    match toml::from_str::<Header>(&text).map_err(malformed)?.format {
+        FORMAT => toml::from_str(&text).map_err(malformed),
+        other => Err(Error::file(
+            path,
+            format!("this {what} has format {other}, and this release reads {FORMAT}: upgrade it"),
+        )),
+    }
+}
+
+pub(crate) fn write_versioned(
+    path: &Path,
+    value: &impl Serialize,
+    sync: bool,
+) -> Result<(), Error> {
+    let write = || -> io::Result<()> {
+        let body = toml::to_string(value).map_err(io::Error::other)?;
+        // A temporary file is made with mode 0600.
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        file.write_all(format!("format = {FORMAT}\n{body}").as_bytes())?;
+        if sync {
+            file.as_file().sync_all()?;
+        }
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(|cause| Error::file(path, cause))
+}
