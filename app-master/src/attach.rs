@@ -1,0 +1,161 @@
+//! Following an application to its end: its state, its progress and its master's output.
+
+use std::time::Duration;
+
+use anyhow::{Error, Result};
+use bobbin_protocol::messages::{AppReport, AppState, ContainerState, Exit, LogRequest, LogStream};
+use bobbin_protocol::{AppId, ContainerId};
+use tokio::time::{Instant, MissedTickBehavior};
+
+use crate::console::Console;
+use crate::link::Link;
+use crate::progress::{ProgressView, REFRESH};
+
+/// The exit code for an application that was killed or timed out: that of SIGKILL.
+const KILLED: u8 = 137;
+/// How long output may be out of reach before it is given up. A node that has died is declared
+/// lost well within it.
+const OUTPUT_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Gives `seen` each report, across broken connections, and returns the first that it accepts or
+/// else the final one.
+async fn watch_until(
+    app: AppId,
+    link: &Link,
+    mut seen: impl FnMut(&AppReport) -> bool,
+) -> Result<AppReport> {
+    link.persist(async |rm| {
+        let mut watch = rm.watch(app).await?;
+        loop {
+            let report = watch.next().await?;
+            if report.state.is_final() || seen(&report) {
+                return Ok(report);
+            }
+        }
+    })
+    .await
+}
+
+/// Shows the application's progress, and returns its final report.
+pub(crate) async fn until_end(app: AppId, link: &Link, console: &Console) -> Result<AppReport> {
+    let view = std::cell::RefCell::new(ProgressView::new(console));
+    let mut end = std::pin::pin!(watch_until(app, link, |report| {
+        view.borrow_mut().update(report);
+        false
+    }));
+    let mut clock = tokio::time::interval_at(Instant::now() + REFRESH, REFRESH);
+    clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        tokio::select! {
+            report = &mut end => return report,
+            _ = clock.tick() => view.borrow_mut().refresh(),
+        }
+    }
+}
+
+/// Waits until the application's master has output to read, or never will.
+pub(crate) async fn until_started(app: AppId, link: &Link) -> Result<AppReport> {
+    watch_until(app, link, |report| report.client_mode || started_master(report).is_some()).await
+}
+
+/// The container of the application's master, if a node has run it.
+pub(crate) fn started_master(report: &AppReport) -> Option<ContainerId> {
+    let master = report.master.as_ref().filter(|_| !report.client_mode)?;
+    let unborn = matches!(
+        master.state,
+        ContainerState::Starting | ContainerState::Ended(Exit::NotStarted(_))
+    );
+    (!unborn).then_some(master.id)
+}
+
+/// Kills the application, and returns its final report.
+pub(crate) async fn kill(app: AppId, reason: &str, link: &Link) -> Result<AppReport> {
+    link.persist(async |rm| rm.kill(app, reason).await).await?;
+    watch_until(app, link, |_| false).await
+}
+
+/// Passes on the master's output as if it ran here, and gives the exit code.
+pub(crate) async fn with_output(app: AppId, link: &Link, console: &Console) -> Result<u8> {
+    let output = async {
+        let Some(master) = started_master(&until_started(app, link).await?) else {
+            return Ok(None);
+        };
+        match copy_output(master, true, link, console).await {
+            // How the application ended is still worth waiting for, and may be the explanation.
+            Err(error) if error.is::<bobbin_protocol::Error>() => Ok(Some(error)),
+            other => other.map(|()| None),
+        }
+    };
+    let (report, cut) = tokio::try_join!(until_end(app, link, console), output)?;
+    if let Some(error) = cut.filter(|_| report.exit_code.is_some()) {
+        let context = format!("{}, but its output is incomplete", ending(&report));
+        return Err(error.context(context));
+    }
+    let master = report.master.as_ref().filter(|_| !report.client_mode);
+    let spoke =
+        master.is_some_and(|it| matches!(it.state, ContainerState::Ended(Exit::Code { .. })));
+    Ok(conclusion(&report, spoke, console))
+}
+
+/// Copies a container's two outputs to this command's, each exactly once.
+pub(crate) async fn copy_output(
+    container: ContainerId,
+    follow: bool,
+    link: &Link,
+    console: &Console,
+) -> Result<()> {
+    let copy =
+        |stream| copy_log(LogRequest { container, stream, offset: 0, follow }, link, console);
+    tokio::try_join!(copy(LogStream::Stdout), copy(LogStream::Stderr)).map(|_| ())
+}
+
+async fn copy_log(mut request: LogRequest, link: &Link, console: &Console) -> Result<()> {
+    let mut out_of_reach: Option<Instant> = None;
+    loop {
+        let rm = link.rm().await;
+        let error = match rm.read_log(request).await {
+            Err(error) => error,
+            Ok(mut log) => loop {
+                match log.next().await {
+                    Ok(Some(bytes)) => {
+                        request.offset += bytes.len() as u64;
+                        out_of_reach = None;
+                        console.write(request.stream, bytes).await?;
+                    }
+                    Ok(None) => return Ok(()),
+                    Err(error) => break error,
+                }
+            },
+        };
+        if rm.connection().is_closed() {
+            out_of_reach = None;
+        } else if !request.follow
+            || out_of_reach.get_or_insert_with(Instant::now).elapsed() > OUTPUT_PATIENCE
+        {
+            return Err(Error::from(error));
+        }
+        link.recover(error).await?;
+    }
+}
+
+/// The exit code that stands for a final report. A failure is explained, unless the driver `spoke`:
+/// it exited by itself, and its own words have been shown.
+pub(crate) fn conclusion(report: &AppReport, spoke: bool, console: &Console) -> u8 {
+    let own = report.exit_code.and_then(|code| u8::try_from(code).ok()).filter(|&code| code != 0);
+    let code = match (report.state, own) {
+        (AppState::Succeeded, _) => return 0,
+        (AppState::Killed, _) => KILLED,
+        (_, Some(code)) if spoke => return code,
+        (_, code) => code.unwrap_or(1),
+    };
+    console.note(format_args!("error: {}", ending(report)));
+    code
+}
+
+/// How the application ended, as a sentence.
+pub(crate) fn ending(report: &AppReport) -> String {
+    let AppReport { id, state, diagnostics, .. } = report;
+    let verb = if *state == AppState::Killed { "was killed".into() } else { state.to_string() };
+    let separator = if diagnostics.is_empty() { "" } else { ": " };
+    format!("{id} {verb}{separator}{}", diagnostics.trim_end())
+}

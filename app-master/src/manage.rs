@@ -1,0 +1,78 @@
+//! The commands on applications that have been submitted.
+
+use anyhow::{Context, Result, bail, ensure};
+use bobbin_protocol::messages::{AppReport, LogStream};
+use bobbin_protocol::{AppId, ContainerId};
+
+use crate::cli::Action;
+use crate::console::Console;
+use crate::link::Link;
+use crate::{attach, show};
+
+/// Gives the exit code.
+pub(crate) async fn run(action: Action, link: &Link, console: &Console) -> Result<u8> {
+    let rm = link.rm().await;
+    match action {
+        Action::List { json } => {
+            let apps = rm.list().await?;
+            let text = if json { show::list_json(&apps) } else { show::list(&apps) };
+            console.write(LogStream::Stdout, text).await?;
+        }
+        Action::Status { id, json } => {
+            let app = rm.status(id).await?;
+            let text = if json { show::status_json(&app) } else { show::status(&app) };
+            console.write(LogStream::Stdout, text).await?;
+        }
+        Action::Wait { id } => {
+            let report = attach::until_end(id, link, console).await?;
+            return Ok(attach::conclusion(&report, false, console));
+        }
+        Action::Logs { id, container, follow } => {
+            let report =
+                if follow { attach::until_started(id, link).await? } else { rm.status(id).await? };
+            let container = match container {
+                Some(name) => named_container(&name, &report)?,
+                None => master_container(&report)?,
+            };
+            attach::copy_output(container, follow, link, console).await?;
+        }
+        Action::Kill { id } => kill(id, link, console).await?,
+    }
+    Ok(0)
+}
+
+async fn kill(id: AppId, link: &Link, console: &Console) -> Result<()> {
+    let before = link.rm().await.status(id).await?;
+    if before.state.is_final() {
+        console.note(format_args!("{id} had already ended: {}", before.state));
+    } else {
+        console.note(attach::ending(&attach::kill(id, "asked by `app-master kill`", link).await?));
+    }
+    Ok(())
+}
+
+fn master_container(report: &AppReport) -> Result<ContainerId> {
+    let id = report.id;
+    if report.client_mode {
+        bail!(
+            "{id} is in client mode, so its driver's output went to its submitter: name an \
+             executor from `app-master status {id}` with --container"
+        );
+    }
+    attach::started_master(report).with_context(|| {
+        format!("{id} has no output, as its master has not run: see `app-master status {id}`")
+    })
+}
+
+/// Reads a container's id, or its number within the latest attempt.
+fn named_container(name: &str, report: &AppReport) -> Result<ContainerId> {
+    let container: ContainerId = match name.parse() {
+        Ok(number) => {
+            let known = report.master.iter().chain(&report.containers).map(|it| it.id.attempt);
+            known.max().unwrap_or(report.id.attempt(1)).container(number)
+        }
+        Err(_) => name.parse()?,
+    };
+    ensure!(container.app() == report.id, "{container} is not a container of {}", report.id);
+    Ok(container)
+}
