@@ -1,0 +1,144 @@
+//! The nodes and executors that there are, and what losing one costs.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use bobbin_history::Event;
+use bobbin_scheduler_plugins::task::{Executor, Place};
+
+use super::{Dag, Effect};
+use crate::ids::{self, ExecutorId, NodeId};
+use crate::wire::{Seat, ToExecutor};
+
+/// Whether an executor's death is held against the tasks that it ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    /// They may have caused it.
+    Tasks,
+    /// The cluster did.
+    Cluster,
+}
+
+#[derive(Default)]
+pub(super) struct Cluster {
+    nodes: BTreeMap<NodeId, Node>,
+    names: BTreeMap<String, NodeId>,
+    racks: BTreeMap<String, u32>,
+    /// By id, as the task scheduler sees them.
+    executors: Vec<Executor>,
+    next_node: u32,
+}
+
+struct Node {
+    name: String,
+    rack: u32,
+    /// Its NM's. The one node of local mode has none.
+    address: Option<SocketAddr>,
+}
+
+impl Cluster {
+    pub(super) fn executors(&self) -> &[Executor] {
+        &self.executors
+    }
+
+    fn position(&self, id: ExecutorId) -> Result<usize, usize> {
+        self.executors.binary_search_by_key(&id.0, |executor| executor.id)
+    }
+
+    pub(super) fn executor(&self, id: ExecutorId) -> Option<&Executor> {
+        self.position(id).ok().map(|at| &self.executors[at])
+    }
+
+    pub(super) fn executor_mut(&mut self, id: ExecutorId) -> Option<&mut Executor> {
+        self.position(id).ok().map(|at| &mut self.executors[at])
+    }
+
+    pub(super) fn slots(&self) -> usize {
+        self.executors.iter().map(|executor| executor.slots as usize).sum()
+    }
+
+    pub(super) fn node_named(&self, name: &str) -> Option<NodeId> {
+        self.names.get(name).copied()
+    }
+
+    pub(super) fn name_of(&self, node: NodeId) -> &str {
+        &self.nodes[&node].name
+    }
+
+    /// A node and its rack.
+    pub(super) fn around_node(&self, node: NodeId) -> [Place; 2] {
+        [Place::Node(node.0), Place::Rack(self.nodes[&node].rack)]
+    }
+
+    /// An executor, its node and its rack.
+    pub(super) fn around_executor(&self, id: ExecutorId) -> impl Iterator<Item = Place> {
+        let places = |at: &Executor| [Place::Executor(at.id), Place::Node(at.node), Place::Rack(at.rack)];
+        self.executor(id).into_iter().flat_map(places)
+    }
+
+    fn addresses(&self) -> ToExecutor {
+        let known = self.nodes.iter().filter_map(|(id, node)| Some((*id, node.address?)));
+        ToExecutor::Nodes(known.collect())
+    }
+}
+
+impl Dag {
+    /// How many tasks can run at once.
+    pub(crate) fn slots(&self) -> usize {
+        self.cluster.slots()
+    }
+
+    /// Takes the name, rack and address of each node that is not lost.
+    pub(crate) fn set_nodes(&mut self, nodes: &[(&str, &str, Option<SocketAddr>)]) {
+        let mut lost = std::mem::take(&mut self.cluster.names);
+        for &(name, rack, address) in nodes {
+            let cluster = &mut self.cluster;
+            let id = lost.remove(name).unwrap_or_else(|| NodeId(ids::next(&mut cluster.next_node)));
+            let racks = cluster.racks.len() as u32;
+            let rack = *cluster.racks.entry(rack.to_owned()).or_insert(racks);
+            cluster.names.insert(name.to_owned(), id);
+            cluster.nodes.insert(id, Node { name: name.to_owned(), rack, address });
+        }
+        for node in lost.into_values() {
+            self.lose_node(node);
+        }
+        self.tell_all(&self.cluster.addresses());
+    }
+
+    /// A lost node takes its executors and all of its map outputs with it.
+    fn lose_node(&mut self, node: NodeId) {
+        let there = self.cluster.executors.iter().filter(|executor| executor.node == node.0);
+        for executor in there.map(|executor| ExecutorId(executor.id)).collect::<Vec<_>>() {
+            self.lose_executor(executor, "was lost with its node", Fault::Cluster);
+        }
+        for stage in self.shuffles.values().copied().collect::<Vec<_>>() {
+            let parts = self.stages[&stage].parts.iter().zip(0..);
+            let lost = parts.filter(|(part, _)| part.node() == Some(node)).map(|(_, index)| index);
+            lost.collect::<Vec<_>>().into_iter().for_each(|index| self.reopen(stage, index));
+        }
+        self.cluster.nodes.remove(&node);
+    }
+
+    /// Seats an executor, unless its node is lost or it has a seat already.
+    pub(crate) fn add_executor(&mut self, id: ExecutorId, node: &str, slots: u32) -> Option<Seat> {
+        let seat = Seat { node: self.cluster.node_named(node)?, slots };
+        let (at, rack) = (self.cluster.position(id).err()?, self.cluster.nodes[&seat.node].rack);
+        self.cluster.executors.insert(at, Executor::new(id.0, seat.node.0, rack, slots));
+        self.tell(id, self.cluster.addresses());
+        self.publish(Event::ExecutorAdded { executor: id.0, node: node.to_owned(), slots });
+        Some(seat)
+    }
+
+    /// Runs a lost executor's tasks again. Its map outputs stay: they are its node's.
+    ///
+    /// `reason` is the rest of a sentence that begins with the executor's name.
+    pub(crate) fn lose_executor(&mut self, id: ExecutorId, reason: &str, fault: Fault) {
+        let Ok(at) = self.cluster.position(id) else { return };
+        let node = NodeId(self.cluster.executors.remove(at).node);
+        self.publish(Event::ExecutorLost { executor: id.0, reason: reason.to_owned() });
+        let (name, brief) = (self.cluster.name_of(node), reason.lines().next().unwrap_or_default());
+        self.effects.push(Effect::Warn(format!("executor {id} on node {name} {brief}")));
+        self.drop_blocks_of(id);
+        self.abandon_launches(id, &format!("its executor {reason}"), fault);
+    }
+}

@@ -1,0 +1,194 @@
+//! What follows from the end of a task.
+
+use bobbin_history::{Event, TaskMetrics, TaskOutcome};
+use bobbin_protocol::Memory;
+use bytes::Bytes;
+
+use super::dispatch::InFlight;
+use super::stage::PartState;
+use super::{Dag, Effect, Fault};
+use crate::Error;
+use crate::ids::{ExecutorId, NodeId, RddId, StageId, TaskId};
+use crate::limits::{STAGE_FAILURES, TASK_FAILURES};
+use crate::wire::{Failure, FileName, Output, Report, ToExecutor, ToMaster};
+
+/// An attempt that its stage still waits for.
+#[derive(Clone, Copy)]
+struct Attempt {
+    stage: StageId,
+    index: u32,
+    task: TaskId,
+    node: NodeId,
+}
+
+impl Dag {
+    /// Takes an executor's message. One from an executor that counts as lost is passed over.
+    pub(crate) fn receive(&mut self, from: ExecutorId, message: ToMaster) {
+        if self.cluster.executor(from).is_none() {
+            return;
+        }
+        match message {
+            ToMaster::Finished { launch, reports, blocks } => {
+                blocks.into_iter().for_each(|(block, held)| self.block_changed(from, block, held));
+                self.end_launch(launch, reports);
+            }
+            ToMaster::Ask(number, question) => self.asked((from, number), question),
+            ToMaster::Exported(ticket, stored) => self.exported(ticket, stored),
+        }
+    }
+
+    /// Ends every task of a lost executor.
+    pub(super) fn abandon_launches(&mut self, executor: ExecutorId, reason: &str, fault: Fault) {
+        let failure = match fault {
+            Fault::Tasks => Failure::Error(reason.to_owned()),
+            Fault::Cluster => Failure::Cancelled,
+        };
+        let report = |_| {
+            let metrics = TaskMetrics::default();
+            Report { outcome: Err(failure.clone()), metrics, updates: Vec::new() }
+        };
+        let own = self.launches.iter().filter(|(_, flight)| flight.executor == executor);
+        for (launch, tasks) in own.map(|(id, at)| (*id, at.parts.len())).collect::<Vec<_>>() {
+            self.end_launch(launch, (0..tasks).map(report).collect());
+        }
+    }
+
+    fn end_launch(&mut self, launch: TaskId, reports: Vec<Report>) {
+        let Some(flight) = self.launches.remove(&launch) else { return };
+        self.count_slot(&flight, -1);
+        self.publish(Event::SlotFreed { stage: flight.stage.0 });
+        let mut reports = reports.into_iter();
+        for (&(index, partition), task) in flight.parts.iter().zip(launch.0..) {
+            let InFlight { stage, node, executor, .. } = flight;
+            let (attempt, report) = (Attempt { stage, index, task: TaskId(task), node }, reports.next());
+            if let Some(Report { outcome, metrics, .. }) = &report {
+                let outcome = match outcome {
+                    Ok(_) => TaskOutcome::Succeeded,
+                    Err(Failure::Error(_)) => TaskOutcome::Failed,
+                    Err(_) => TaskOutcome::Interrupted,
+                };
+                let (stage, executor, metrics) = (stage.0, executor.0, *metrics);
+                self.publish(Event::TaskEnded { stage, partition, executor, outcome, metrics });
+            }
+            match report {
+                _ if !self.awaits(attempt) => {}
+                Some(report) => self.end_attempt(attempt, report),
+                None => self.reopen(stage, index),
+            }
+        }
+        // These tasks may have written a shuffle after it was deleted.
+        if let Some(shuffle) = flight.shuffle.filter(|at| !self.shuffles.contains_key(at)) {
+            self.tell(flight.executor, ToExecutor::Forget(vec![shuffle]));
+        }
+    }
+
+    fn awaits(&self, attempt: Attempt) -> bool {
+        let part = self.stages.get(&attempt.stage).map(|at| &at.parts[attempt.index as usize]);
+        part.is_some_and(|part| matches!(part.state, PartState::Running(task) if task == attempt.task))
+    }
+
+    fn end_attempt(&mut self, attempt: Attempt, report: Report) {
+        let Report { outcome, metrics, updates } = report;
+        self.stage_mut(attempt.stage).parts[attempt.index as usize].attempts += 1;
+        self.credit(attempt.stage, |report| {
+            report.tasks += usize::from(outcome.is_ok());
+            report.spilled_bytes += metrics.spilled_bytes;
+        });
+        let failure = match outcome {
+            Ok(output) => return self.succeed(attempt, output, &metrics, updates),
+            Err(failure) => failure,
+        };
+        if let Failure::BlockMissing(block, holder) = failure {
+            self.cache.remove(block, holder);
+        }
+        self.reopen(attempt.stage, attempt.index);
+        match failure {
+            Failure::Error(message) => self.count_failure(attempt, &message),
+            Failure::Fetch(file, reason) => self.lose_output(attempt.stage, file, &reason),
+            Failure::BlockMissing(..) | Failure::Cancelled => {}
+        }
+    }
+
+    fn succeed(
+        &mut self,
+        Attempt { stage: id, index, task, node }: Attempt,
+        output: Output,
+        metrics: &TaskMetrics,
+        updates: Vec<(RddId, Bytes)>,
+    ) {
+        let stage = self.stages.get_mut(&id).expect("it awaits this task");
+        let part = &mut stage.parts[index as usize];
+        if !std::mem::replace(&mut part.counted, true) {
+            for (to, update) in updates.into_iter().filter(|(to, _)| self.lineage.get(*to).is_some()) {
+                self.updates.entry(to).or_default().insert((id, index), update);
+            }
+        }
+        let size = if let Output::Value(value) = &output { value.len() as u64 } else { 0 };
+        (part.state, part.failures) = (PartState::Done { task, node, output }, 0);
+        stage.missing -= 1;
+        stage.pace = Some(stage.pace.map_or(metrics.duration, |pace| (pace * 7 + metrics.duration) / 8));
+
+        if let Some(job) = stage.result_of.and_then(|job| self.jobs.get_mut(&job)) {
+            job.result_bytes += size;
+            if job.result_bytes > self.result_limit {
+                let error = format!(
+                    "the results of {} pass {}, which is as much as the driver's memory allows: \
+                     save them, read them with `to_local_iter`, or raise --driver-memory",
+                    job.report.name,
+                    Memory(self.result_limit),
+                );
+                return self.fail_stage(id, &Error::new(error));
+            }
+        }
+        if stage.missing == 0 {
+            self.finish(id);
+        }
+    }
+
+    fn describe_stage(&self, id: StageId) -> String {
+        format!("stage {id} ({})", self.lineage[self.stages[&id].sink].site)
+    }
+
+    fn count_failure(&mut self, Attempt { stage: id, index, node, .. }: Attempt, message: &str) {
+        self.stage_mut(id).parts[index as usize].failures += 1;
+        let stage = &self.stages[&id];
+        let part = &stage.parts[index as usize];
+        // A stage whose every task fails would otherwise say so thousands of times.
+        let first = part.failures == 1 && stage.parts.iter().filter(|at| at.failures > 0).count() == 1;
+        if !first && part.failures < TASK_FAILURES {
+            return;
+        }
+        let task = format!("{}, {}", self.describe_stage(id), self.describe_part(stage, part));
+        let node = self.cluster.name_of(node);
+        if first {
+            let brief = message.lines().next().unwrap_or_default();
+            let warning = format!("{task} failed on node {node}, and is tried again: {brief}");
+            self.effects.push(Effect::Warn(warning));
+        } else {
+            let error = format!("{task} failed {TASK_FAILURES} times, last on node {node}: {message}");
+            self.fail_stage(id, &Error::new(error));
+        }
+    }
+
+    /// Has a map task run again whose output `reader` could not fetch.
+    fn lose_output(&mut self, reader: StageId, file: FileName, reason: &str) {
+        let Some(&writer) = self.shuffles.get(&file.block.rdd) else { return };
+        let parts = &self.stages[&writer].parts;
+        let wrote = |state: &PartState| matches!(*state, PartState::Done { task, .. } if task == file.task);
+        // Otherwise that output has been given up or replaced already.
+        let Some(index) = parts.iter().position(|part| wrote(&part.state)) else { return };
+        self.reopen(writer, index as u32);
+        if self.stages[&reader].plan().is_none() {
+            return;
+        }
+        self.stage_mut(reader).fetch_failures += 1;
+        let (stage, from) = (self.describe_stage(reader), self.describe_stage(writer));
+        let what = format!("{stage} could not fetch the output of {from}");
+        if self.stages[&reader].fetch_failures < STAGE_FAILURES {
+            self.effects.push(Effect::Warn(format!("{what}, which is computed again: {reason}")));
+            self.replan(reader);
+        } else {
+            self.fail_stage(reader, &Error::new(format!("{what}, {STAGE_FAILURES} times: {reason}")));
+        }
+    }
+}

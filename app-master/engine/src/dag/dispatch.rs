@@ -1,0 +1,139 @@
+//! Asks the task scheduler what to launch, checks its answer, and launches it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use bobbin_history::Event;
+use bobbin_scheduler_plugins::task::{Decision, Executor, Locality, View};
+
+use super::stage::{PartState, StageState};
+use super::{Dag, Effect};
+use crate::Error;
+use crate::ids::{BlockId, ExecutorId, NodeId, RddId, StageId, TaskId};
+use crate::limits::{LAUNCH_BYTES, LAUNCH_TARGET, LAUNCH_TASKS};
+use crate::wire::{Input, Launch, Task, ToExecutor};
+
+/// Tasks that hold one slot. Their ids run on from the launch's own.
+pub(super) struct InFlight {
+    pub(super) stage: StageId,
+    pub(super) executor: ExecutorId,
+    pub(super) node: NodeId,
+    /// The shuffle that they write, if they do.
+    pub(super) shuffle: Option<RddId>,
+    /// Each one's index in the stage, and its partition.
+    pub(super) parts: Vec<(u32, u32)>,
+}
+
+impl Dag {
+    pub(super) fn dispatch(&mut self, now: Duration) {
+        while self.sets.iter().any(|set| set.pending() > 0)
+            && self.cluster.executors().iter().any(|executor| executor.free > 0)
+        {
+            let view = View::new(now, &self.sets, self.cluster.executors());
+            let flaw = match catch_unwind(AssertUnwindSafe(|| self.scheduler.decide(&view))) {
+                Ok(Decision::Launch { stage, task, executor, .. }) => {
+                    match self.check(StageId(stage), task, ExecutorId(executor)) {
+                        Some((on, near)) => {
+                            self.launch(StageId(stage), task, on, near);
+                            continue;
+                        }
+                        None => "chose a task that is not pending, or an executor with no free slot",
+                    }
+                }
+                Ok(Decision::WaitUntil(time)) => return self.effects.push(Effect::WakeAt(time)),
+                Ok(_) if self.launches.is_empty() => "chose to wait for ever, with no task running",
+                Ok(_) => return,
+                Err(_) => "panicked",
+            };
+            self.close(Error::new(format!("the task scheduler {flaw}")));
+        }
+    }
+
+    fn check(&mut self, stage: StageId, task: u32, on: ExecutorId) -> Option<(Executor, Locality)> {
+        let executor = *self.cluster.executor(on).filter(|executor| executor.free > 0)?;
+        Some((executor, self.set_mut(stage)?.locality(task, &executor)?))
+    }
+
+    /// Launches a task, and with it as many as are small enough to share its slot.
+    fn launch(&mut self, id: StageId, first: u32, on: Executor, near: Locality) {
+        let (executor, launch) = (ExecutorId(on.id), TaskId(self.next.task));
+        let set = self.sets.iter().position(|set| set.stage() == id.0).expect("it was checked");
+        // The last tasks of a stage are left to go singly, so that no slot idles at its end.
+        let share = (self.sets[set].pending() / (2 * self.cluster.slots())).min(LAUNCH_TASKS);
+        let stage = self.stages.get(&id).expect("a set has its stage");
+        let plan = stage.plan().expect("a stage with a set is running").clone();
+        let by_time = stage.pace.map(|pace| LAUNCH_TARGET.as_nanos() / pace.as_nanos().max(1));
+
+        let (mut tasks, mut parts, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let mut next = Some(first);
+        while let Some(index) = next.take() {
+            let part = &self.stages[&id].parts[index as usize];
+            // A task that may have killed an executor takes no others down with it.
+            let suspect = part.failures > 0;
+            let Some(inputs) = self.inputs(&plan, part, executor) else { break };
+            let (size, measured) = weigh(&inputs);
+            bytes += size;
+            if !tasks.is_empty() && (suspect || bytes > LAUNCH_BYTES) {
+                break;
+            }
+            let task = TaskId(launch.0 + tasks.len() as u64);
+            tasks.push(Task { id: task, partition: part.partition, attempt: part.attempts, inputs });
+            parts.push((index, part.partition));
+            self.stage_mut(id).parts[index as usize].state = PartState::Running(task);
+            self.sets[set].remove(index);
+            let short = by_time.map_or(measured, |most| (tasks.len() as u128) < most);
+            if short && !suspect && tasks.len() < share {
+                let nearest = self.sets[set].nearest(&on);
+                next = nearest.filter(|(_, locality)| *locality <= near).map(|(index, _)| index);
+            }
+        }
+        if tasks.is_empty() {
+            return self.replan(id);
+        }
+
+        self.next.task += tasks.len() as u64;
+        let stage = self.stage_mut(id);
+        let shuffle = Some(stage.sink).filter(|_| stage.result_of.is_none());
+        let StageState::Running { id: plan_id, sent_to, .. } = &mut stage.state else { return };
+        let (plan_id, unsent) = (*plan_id, sent_to.insert(executor));
+        if unsent {
+            self.tell(executor, ToExecutor::Plan(plan_id, plan));
+        }
+        self.tell(executor, ToExecutor::Launch(Launch { plan: plan_id, tasks }));
+        self.credit(id, |report| report.launches += 1);
+        let flight = InFlight { stage: id, executor, node: NodeId(on.node), shuffle, parts };
+        self.count_slot(&flight, 1);
+        self.publish(Event::SlotTaken { stage: id.0 });
+        self.launches.insert(launch, flight);
+    }
+
+    /// Counts a slot as taken, or with -1 as given back.
+    pub(super) fn count_slot(&mut self, flight: &InFlight, change: i32) {
+        if let Some(executor) = self.cluster.executor_mut(flight.executor) {
+            executor.free = executor.free.strict_sub_signed(change);
+        }
+        if let Some(stage) = self.stages.get_mut(&flight.stage) {
+            stage.slots = stage.slots.strict_add_signed(change);
+            let slots = stage.slots;
+            self.set_mut(flight.stage).into_iter().for_each(|set| set.set_running(slots));
+        }
+    }
+
+    /// Tells executors to stop a stage's tasks. Their slots stay taken until they have.
+    pub(super) fn cancel_launches(&mut self, stage: StageId) {
+        let own = self.launches.iter().filter(|(_, flight)| flight.stage == stage);
+        let cancels = own.map(|(id, flight)| Effect::Send(flight.executor, ToExecutor::Cancel(*id)));
+        self.effects.extend(cancels);
+    }
+}
+
+/// The known size of a task's inputs, and whether that is all that it reads.
+fn weigh(inputs: &[(BlockId, Input)]) -> (u64, bool) {
+    let size = |(_, input): &(BlockId, Input)| match input {
+        Input::Split(data) => data.len() as u64,
+        Input::Shuffle(files) => files.iter().map(|stored| stored.bytes()).sum(),
+        Input::Cached(_) => 0,
+    };
+    let shuffled = inputs.iter().all(|(_, input)| matches!(input, Input::Shuffle(_)));
+    (inputs.iter().map(size).sum(), shuffled && !inputs.is_empty())
+}

@@ -1,0 +1,171 @@
+//! The DAG scheduler: a state machine with no sockets, threads or clock.
+//!
+//! Each method takes one event. [`Dag::settle`] then fills the free slots and returns, in order,
+//! everything that is to be done. A stage keeps one state for each of its tasks, whichever start
+//! of the stage launched it, so no task is ever wanted twice and a late success still counts.
+
+mod cache;
+mod cluster;
+mod completion;
+mod dispatch;
+mod inputs;
+mod jobs;
+mod planning;
+mod readiness;
+mod skew;
+mod stage;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bobbin_history::Event;
+use bobbin_scheduler_plugins::task::{TaskScheduler, TaskSet};
+use bytes::Bytes;
+use petgraph::graphmap::DiGraphMap;
+
+use crate::ids::{ExecutorId, JobId, RddId, StageId, TaskId};
+use crate::lineage::Lineage;
+use crate::wire::ToExecutor;
+use crate::{Error, Recipe, Storage};
+use cache::CacheMap;
+use cluster::Cluster;
+pub(crate) use cluster::Fault;
+use dispatch::InFlight;
+use jobs::Job;
+pub use jobs::{JobOutput, JobReport, JobRequest};
+use stage::Stage;
+
+/// Something for the shell to do.
+#[derive(Debug)]
+pub(crate) enum Effect {
+    Send(ExecutorId, ToExecutor),
+    /// Gives a job's caller its answer.
+    Finish(JobId, Result<JobOutput, Error>),
+    Publish(Event),
+    /// Tells the user of something that the job has survived so far.
+    Warn(String),
+    /// Calls [`Dag::settle`] again at this time.
+    WakeAt(Duration),
+}
+
+pub(crate) struct Dag {
+    lineage: Lineage,
+    jobs: BTreeMap<JobId, Job>,
+    /// A map stage lasts as long as its sink's recipe, and a result stage as long as its job.
+    stages: BTreeMap<StageId, Stage>,
+    /// The stage that writes each shuffle.
+    shuffles: BTreeMap<RddId, StageId>,
+    /// The stages that some job needs. An edge leads from a stage to one that waits for it.
+    graph: DiGraphMap<StageId, ()>,
+    /// One for each running stage, by job and then by stage.
+    sets: Vec<TaskSet>,
+    launches: BTreeMap<TaskId, InFlight>,
+    cluster: Cluster,
+    cache: CacheMap,
+    /// What tasks have added to each accumulator since the driver last read it.
+    updates: BTreeMap<RddId, BTreeMap<(StageId, u32), Bytes>>,
+    scheduler: Box<dyn TaskScheduler>,
+    result_limit: u64,
+    /// Why no job can run any more.
+    closed: Option<Error>,
+    next: Counters,
+    effects: Vec<Effect>,
+}
+
+#[derive(Default)]
+struct Counters {
+    job: u32,
+    stage: u32,
+    plan: u32,
+    task: u64,
+}
+
+impl Dag {
+    /// A scheduler whose jobs may each return up to `result_limit` bytes.
+    pub(crate) fn new(scheduler: Box<dyn TaskScheduler>, result_limit: u64) -> Self {
+        Self {
+            lineage: Lineage::default(),
+            jobs: BTreeMap::new(),
+            stages: BTreeMap::new(),
+            shuffles: BTreeMap::new(),
+            graph: DiGraphMap::new(),
+            sets: Vec::new(),
+            launches: BTreeMap::new(),
+            cluster: Cluster::default(),
+            cache: CacheMap::default(),
+            updates: BTreeMap::new(),
+            scheduler,
+            result_limit,
+            closed: None,
+            next: Counters::default(),
+            effects: Vec::new(),
+        }
+    }
+
+    /// Fills the free slots, and returns what the events since the last call have led to.
+    pub(crate) fn settle(&mut self, now: Duration) -> std::vec::Drain<'_, Effect> {
+        self.dispatch(now);
+        self.effects.drain(..)
+    }
+
+    pub(crate) fn lineage(&self) -> &Lineage {
+        &self.lineage
+    }
+
+    /// Adds a recipe, which the caller must release.
+    pub(crate) fn define(&mut self, recipe: Recipe) -> RddId {
+        self.lineage.add(recipe)
+    }
+
+    /// Drops a reference, and deletes the shuffles, blocks and broadcasts that only it reached.
+    pub(crate) fn release(&mut self, rdd: RddId) {
+        let mut forgotten = Vec::new();
+        for (rdd, recipe) in self.lineage.release(rdd) {
+            self.updates.remove(&rdd);
+            let shuffle = self.shuffles.remove(&rdd).and_then(|stage| self.stages.remove(&stage));
+            let shared = recipe.hidden && recipe.partitions == 0;
+            if self.cache.forget(rdd) || shuffle.is_some() || shared {
+                forgotten.push(rdd);
+            }
+        }
+        if !forgotten.is_empty() {
+            self.tell_all(&ToExecutor::Forget(forgotten));
+        }
+    }
+
+    /// Sets where an RDD's partitions are kept from now on. With nothing, those kept are dropped.
+    pub(crate) fn persist(&mut self, rdd: RddId, storage: Option<Storage>) {
+        self.lineage.set_storage(rdd, storage);
+        if storage.is_none() && self.cache.forget(rdd) {
+            self.tell_all(&ToExecutor::Forget(vec![rdd]));
+        }
+    }
+
+    /// What tasks have added to an accumulator since the last call, by stage and task.
+    pub(crate) fn take_updates(&mut self, accumulator: RddId) -> Vec<Bytes> {
+        self.updates.remove(&accumulator).unwrap_or_default().into_values().collect()
+    }
+
+    fn tell(&mut self, executor: ExecutorId, message: ToExecutor) {
+        self.effects.push(Effect::Send(executor, message));
+    }
+
+    fn tell_all(&mut self, message: &ToExecutor) {
+        let all = self.cluster.executors().iter();
+        self.effects.extend(all.map(|to| Effect::Send(ExecutorId(to.id), message.clone())));
+    }
+
+    fn publish(&mut self, event: Event) {
+        self.effects.push(Effect::Publish(event));
+    }
+
+    fn stage_mut(&mut self, id: StageId) -> &mut Stage {
+        self.stages.get_mut(&id).expect("a stage outlives every mention of it")
+    }
+
+    fn set_mut(&mut self, stage: StageId) -> Option<&mut TaskSet> {
+        self.sets.iter_mut().find(|set| set.stage() == stage.0)
+    }
+}

@@ -1,0 +1,139 @@
+//! One stage, and the state of each of its tasks.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::ids::{BlockId, ExecutorId, JobId, NodeId, PlanId, RddId, TaskId};
+use crate::wire::{Extent, FileName, Output, Plan, Stored};
+
+pub(super) struct Stage {
+    /// The recipe that its tasks run.
+    pub(super) sink: RddId,
+    /// The job whose result it gives. A stage without one writes a shuffle.
+    pub(super) result_of: Option<JobId>,
+    pub(super) state: StageState,
+    /// The jobs that need it now.
+    pub(super) jobs: BTreeSet<JobId>,
+    /// Its tasks. They are fixed when it first starts.
+    pub(super) parts: Vec<Part>,
+    /// How many of them are not done.
+    pub(super) missing: usize,
+    pub(super) starts: u32,
+    /// How many slots it holds.
+    pub(super) slots: u32,
+    /// How often it has stopped for a failed fetch since it last finished.
+    pub(super) fetch_failures: u8,
+    /// A moving average of its tasks' times.
+    pub(super) pace: Option<Duration>,
+}
+
+pub(super) enum StageState {
+    /// No job needs it: it is finished, or its jobs have ended.
+    Idle,
+    /// Some shuffle that it reads is incomplete.
+    Waiting,
+    /// Its tasks are on offer to the task scheduler.
+    Running { id: PlanId, plan: Arc<Plan>, sent_to: BTreeSet<ExecutorId> },
+}
+
+/// One task: a partition, or a piece of a skewed one.
+pub(super) struct Part {
+    pub(super) partition: u32,
+    pub(super) piece: Option<Box<Piece>>,
+    pub(super) state: PartState,
+    pub(super) attempts: u32,
+    /// Since it last succeeded.
+    pub(super) failures: u8,
+    /// Whether its accumulator updates have been taken.
+    pub(super) counted: bool,
+}
+
+/// Of this shuffle, a task reads only the output of these map tasks.
+pub(super) struct Piece {
+    pub(super) shuffle: RddId,
+    pub(super) maps: Range<usize>,
+}
+
+pub(super) enum PartState {
+    Todo,
+    Running(TaskId),
+    Done { task: TaskId, node: NodeId, output: Output },
+}
+
+impl Part {
+    pub(super) fn new(partition: u32, piece: Option<Box<Piece>>) -> Self {
+        Self { partition, piece, state: PartState::Todo, attempts: 0, failures: 0, counted: false }
+    }
+
+    /// The blocks that this map task wrote for one reducer.
+    fn extents(&self, reducer: u32) -> &[Extent] {
+        let PartState::Done { output: Output::Shuffle(all), .. } = &self.state else { return &[] };
+        let rest = &all[all.partition_point(|extent| extent.partition < reducer)..];
+        &rest[..rest.iter().take_while(|extent| extent.partition == reducer).count()]
+    }
+
+    pub(super) fn bytes_for(&self, reducer: u32) -> u64 {
+        self.extents(reducer).iter().map(|extent| u64::from(extent.len)).sum()
+    }
+
+    /// The node that has its output.
+    pub(super) fn node(&self) -> Option<NodeId> {
+        match self.state {
+            PartState::Done { node, .. } => Some(node),
+            _ => None,
+        }
+    }
+}
+
+impl Stage {
+    pub(super) fn new(
+        sink: RddId,
+        result_of: Option<JobId>,
+        partitions: impl Iterator<Item = u32>,
+    ) -> Self {
+        let parts: Vec<_> = partitions.map(|partition| Part::new(partition, None)).collect();
+        Self {
+            sink,
+            result_of,
+            state: StageState::Idle,
+            jobs: BTreeSet::new(),
+            missing: parts.len(),
+            parts,
+            starts: 0,
+            slots: 0,
+            fetch_failures: 0,
+            pace: None,
+        }
+    }
+
+    pub(super) fn plan(&self) -> Option<&Arc<Plan>> {
+        match &self.state {
+            StageState::Running { plan, .. } => Some(plan),
+            _ => None,
+        }
+    }
+
+    /// Where the map tasks in `maps` put their output for one reducer, in map order.
+    pub(super) fn outputs_for(&self, reducer: u32, maps: Range<usize>) -> Vec<Stored> {
+        let stored = |part: &Part| {
+            let PartState::Done { task, node, .. } = part.state else { return None };
+            let ranges: Vec<_> = part.extents(reducer).iter().map(|at| (at.offset, at.len)).collect();
+            let block = BlockId { rdd: self.sink, partition: part.partition };
+            (!ranges.is_empty()).then_some(Stored { node, file: FileName { block, task }, ranges })
+        };
+        self.parts[maps].iter().filter_map(stored).collect()
+    }
+
+    /// The size of the whole shuffle.
+    pub(super) fn bytes_by_reducer(&self, reducers: u32) -> Vec<u64> {
+        let mut sizes = vec![0; reducers as usize];
+        for part in &self.parts {
+            if let PartState::Done { output: Output::Shuffle(extents), .. } = &part.state {
+                extents.iter().for_each(|at| sizes[at.partition as usize] += u64::from(at.len));
+            }
+        }
+        sizes
+    }
+}

@@ -1,0 +1,69 @@
+//! Every bound of the engine, named once.
+
+use std::time::Duration;
+
+/// How often a task may fail before its job does.
+pub(crate) const TASK_FAILURES: u8 = 4;
+/// How often in a row a stage may stop for input that it could not fetch before its job fails.
+pub(crate) const STAGE_FAILURES: u8 = 4;
+/// How many executors in a row may die on a node, none having registered, before it is given up.
+pub(crate) const START_FAILURES: u32 = 3;
+/// How long a master waits for a node that could run an executor, when there is none.
+pub(crate) const NODE_PATIENCE: Duration = Duration::from_secs(30);
+/// The share of the master's memory that one job's encoded results may take.
+pub(crate) const RESULT_SHARE: f64 = 0.25;
+/// The most that one task may return, or one value hold: a frame's length has 32 bits.
+pub const VALUE_BYTES: usize = 1 << 30;
+/// The most partitions that an RDD may have.
+pub const PARTITIONS: usize = 1 << 24;
+/// The longest message kept of a task's failure.
+pub(crate) const MESSAGE_BYTES: usize = 16 << 10;
+/// How often a master tells the RM of its progress.
+pub(crate) const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+/// How long to wait before dialling again a daemon that has failed to answer.
+pub(crate) const REDIAL_PAUSE: Duration = Duration::from_millis(200);
+/// How long an exiting master waits for the RM to take its last report.
+pub(crate) const FAREWELL: Duration = Duration::from_secs(2);
+
+/// How long the very short tasks that share a slot should take together.
+pub(crate) const LAUNCH_TARGET: Duration = Duration::from_millis(10);
+/// After this long, an executor hands back the tasks of a launch that it has not begun.
+pub(crate) const LAUNCH_SLICE: Duration = Duration::from_millis(40);
+/// The most tasks that share a slot.
+pub(crate) const LAUNCH_TASKS: usize = 1024;
+/// No task joins a launch whose inputs, or whose results, have passed this.
+pub(crate) const LAUNCH_BYTES: u64 = 1 << 20;
+
+/// A reducer with less input than this runs equally well anywhere.
+pub(crate) const PLACED_INPUT_BYTES: u64 = 1 << 20;
+/// A reducer prefers each node that has at least this share of its input.
+pub(crate) const PLACED_INPUT_SHARE: f64 = 0.2;
+/// A join's partition is skewed if it has this many times the median's bytes,
+pub(crate) const SKEW_FACTOR: u64 = 4;
+/// and more than this.
+pub(crate) const SKEW_BYTES: u64 = 4 << 20;
+
+/// The size at which a block of records is written out.
+pub(crate) const BLOCK_BYTES: usize = 256 << 10;
+/// The most that a map task buffers over all of its partitions.
+pub(crate) const WRITE_BUFFER_BYTES: usize = 32 << 20;
+/// How much a reducer asks for at once. It keeps two such windows in flight.
+pub(crate) const FETCH_WINDOW_BYTES: u64 = 4 << 20;
+/// The most ranges in such a window.
+pub(crate) const FETCH_WINDOW_RANGES: usize = 8192;
+/// How long a fetch may bring nothing before it is tried afresh.
+pub(crate) const FETCH_STALL: Duration = Duration::from_secs(10);
+/// How long a node that is not lost may fail to serve before its file counts as gone.
+pub(crate) const FETCH_PATIENCE: Duration = Duration::from_secs(60);
+
+/// The share of an executor's memory that its heap may fill before it evicts or spills. The rest
+/// is for the allocator's slack, stacks, code, and what a task takes between two checks.
+pub(crate) const HEAP_SHARE: f64 = 0.6;
+/// The share of that heap which the cache may fill,
+pub(crate) const CACHE_MOST_SHARE: f64 = 0.8;
+/// and the share that it keeps however much operators want.
+pub(crate) const CACHE_KEPT_SHARE: f64 = 0.4;
+/// A slot's stack.
+pub(crate) const STACK_BYTES: usize = 8 << 20;
+/// The stack that each level of a plan may take, in a debug build too.
+pub(crate) const STACK_LEVEL_BYTES: usize = 16 << 10;
