@@ -1,2 +1,5 @@
-//! Entry point.
-fn main() {}
+//! The `resource-manager` command, with the built-in queue policies.
+
+fn main() -> std::process::ExitCode {
+    bobbin_resource_manager::main(Vec::new())
+}

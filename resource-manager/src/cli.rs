@@ -1,0 +1,109 @@
+//! The command line.
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use bobbin_protocol::{Profile, state_dir};
+use clap::{Args, Parser};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::queue::QueuePolicy;
+use crate::{Config, Server, ServerOptions, admin, limits};
+
+/// Bobbin's resource manager, and its admin commands.
+#[derive(Parser)]
+#[command(name = "resource-manager", version)]
+enum Command {
+    /// Run the resource manager until SIGINT or SIGTERM
+    Serve(Serve),
+    /// List the cluster's nodes
+    Nodes {
+        /// The cluster's profile [default: that of this machine's resource manager]
+        #[arg(long, env = "BOBBIN_PROFILE", value_name = "FILE")]
+        profile: Option<PathBuf>,
+        /// Print JSON instead of a table
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+struct Serve {
+    /// Where to keep the cluster's state [default: ~/.local/state/bobbin/resource-manager]
+    #[arg(long, env = "BOBBIN_RM_DIR")]
+    dir: Option<PathBuf>,
+    /// Where to take QUIC connections; port 0 picks a free one
+    #[arg(long, env = "BOBBIN_RM_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8032")]
+    listen: SocketAddr,
+    /// Where to serve /metrics; port 0 picks a free one
+    #[arg(long, env = "BOBBIN_RM_HTTP", value_name = "ADDR", default_value = "127.0.0.1:8088")]
+    http: SocketAddr,
+    /// A TOML file of settings
+    #[arg(long, env = "BOBBIN_RM_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The address to write in profiles [default: that of --listen, or this machine's name]
+    #[arg(long, env = "BOBBIN_RM_ADVERTISE", value_name = "HOST[:PORT]")]
+    advertise: Option<String>,
+}
+
+/// Runs the `resource-manager` command. Its settings may name any of `policies`, as well as the
+/// built-in ones.
+pub fn main(policies: Vec<Box<dyn QueuePolicy>>) -> ExitCode {
+    match run(Command::parse(), policies) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command, policies: Vec<Box<dyn QueuePolicy>>) -> Result<()> {
+    let threads = std::thread::available_parallelism()?.get().min(limits::THREADS);
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime.worker_threads(threads).enable_all().build()?.block_on(async {
+        match command {
+            Command::Serve(flags) => serve(flags, policies).await,
+            Command::Nodes { profile, json } => {
+                let profile = profile.unwrap_or_else(|| Profile::default_path("admin"));
+                print(&admin::nodes(&Profile::load(&profile)?, json).await?)
+            }
+        }
+    })
+}
+
+async fn serve(flags: Serve, policies: Vec<Box<dyn QueuePolicy>>) -> Result<()> {
+    // Left on, a log that cannot be written would be reported by a panicking `eprintln!`.
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let dir = flags.dir.unwrap_or_else(|| state_dir().join("resource-manager"));
+    let mut options = ServerOptions::new(dir, flags.listen, flags.http);
+    options.config = flags.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    options.advertise = flags.advertise;
+    options.policies = policies;
+    let server = Server::open(options).await?;
+    print(&format!("listening on {}, http on {}\n", server.address(), server.http_address()))?;
+    let stop = async {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    };
+    server.run(stop).await
+}
+
+/// A reader that has had enough, as `head` has, is no error.
+fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

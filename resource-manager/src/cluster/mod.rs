@@ -1,0 +1,285 @@
+//! The RM's decisions, as a state machine with no socket, disk or clock.
+//!
+//! [`Cluster::step`] takes events and the time, and gives what to store and then what to send. The
+//! same events at the same times always give the same effects.
+
+mod access;
+mod app;
+mod audit;
+mod ending;
+mod event;
+mod feasibility;
+mod input;
+mod master_session;
+mod node_session;
+mod nodes;
+mod placement;
+mod record;
+mod recovery;
+mod reports;
+mod submit;
+mod timers;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::mem::take;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bobbin_protocol::messages::{AppState, RmRequest, RmToMaster};
+use bobbin_protocol::{AppId, NodeName, Refusal, RefusalKind, Role};
+
+pub(crate) use self::access::authorize;
+use self::app::{App, Outcome};
+pub use self::event::{Effects, Event, LogSource, Message, StreamId};
+pub(crate) use self::input::abridge;
+use self::nodes::{Nodes, Shape};
+pub use self::record::{AppRecord, EndedApp, LiveApp, NodeRecord, Stored, Write};
+pub use self::reports::{Census, Totals};
+use self::timers::{Timer, Timers, millis};
+use crate::queue::QueuePolicy;
+use crate::{Config, limits};
+
+/// Everything that the RM knows.
+pub struct Cluster {
+    policy: Box<dyn QueuePolicy>,
+    node_timeout: Duration,
+    retained: usize,
+    epoch: u64,
+    last_number: u32,
+    arrivals: u64,
+    totals: Totals,
+
+    /// Unix milliseconds, and the users' timeouts that are set in them.
+    now: u64,
+    deadlines: Timers<AppId>,
+    /// Milliseconds for which the RM has run without a pause, and the waits for peers that are set
+    /// in them: while the RM could not listen, nobody was silent.
+    awake: u64,
+    timers: Timers<Timer>,
+
+    nodes: Nodes,
+    apps: BTreeMap<AppId, App>,
+    ended: BTreeMap<AppId, EndedApp>,
+    ended_order: VecDeque<AppId>,
+    tokens: BTreeMap<(Arc<str>, u128), AppId>,
+    unique_keys: BTreeMap<(Arc<str>, String), AppId>,
+    streams: BTreeMap<StreamId, Stream>,
+    /// The applications that wait for a container, their master's or another.
+    waiting: BTreeSet<AppId>,
+    /// How many admitted applications need a worker of each size.
+    workers: BTreeMap<Shape, usize>,
+    /// Whether nodes that the last RM knew have yet to say what they hold.
+    recovering: bool,
+
+    step: Step,
+}
+
+/// What a stream that stays open is for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Stream {
+    Node(NodeName),
+    Master(AppId),
+    Watch(AppId),
+    Log(AppId),
+}
+
+/// What the events of one step leave to be done, once, at its end.
+#[derive(Default)]
+struct Step {
+    effects: Effects,
+    /// Applications that have asked for something new.
+    asking: BTreeSet<AppId>,
+    /// Whether something that did not fit before may fit now.
+    roomier: bool,
+    /// Whether masters have yet to hear of a node that came or went.
+    nodes_changed: bool,
+    /// The sessions that are owed a `Considered`.
+    considered: Vec<StreamId>,
+    /// Applications whose record has changed.
+    unsaved: BTreeSet<AppId>,
+    /// Applications whose report has changed.
+    changed: BTreeSet<AppId>,
+}
+
+impl Cluster {
+    /// Takes over from what was stored. `now` is in Unix milliseconds, here and in every step.
+    pub fn new(config: &Config, policy: Box<dyn QueuePolicy>, stored: Stored, now: u64) -> Self {
+        let mut cluster = Self {
+            policy,
+            node_timeout: config.node_timeout,
+            retained: config.retained_applications,
+            epoch: stored.epoch,
+            last_number: 0,
+            arrivals: 0,
+            totals: Totals::default(),
+            now,
+            deadlines: Timers::default(),
+            awake: 0,
+            timers: Timers::default(),
+            nodes: Nodes::default(),
+            apps: BTreeMap::new(),
+            ended: BTreeMap::new(),
+            ended_order: VecDeque::new(),
+            tokens: BTreeMap::new(),
+            unique_keys: BTreeMap::new(),
+            streams: BTreeMap::new(),
+            waiting: BTreeSet::new(),
+            workers: BTreeMap::new(),
+            recovering: false,
+            step: Step::default(),
+        };
+        cluster.restore(stored);
+        cluster
+    }
+
+    /// Takes in `events`, which may be none, and the passing of time.
+    #[must_use]
+    pub fn step(&mut self, events: impl IntoIterator<Item = Event>, now: u64) -> Effects {
+        let gap = now.saturating_sub(self.now);
+        self.now += gap;
+        // With nobody being timed the RM sleeps for as long as it likes, and that is no pause.
+        self.awake +=
+            if self.timers.next().is_some() { gap.min(millis(limits::LONGEST_GAP)) } else { gap };
+        for event in events {
+            self.handle(event);
+        }
+        self.expire();
+        self.finish_recovery();
+        self.announce_nodes();
+        self.place();
+        for stream in take(&mut self.step.considered) {
+            self.send(stream, Message::ToMaster(RmToMaster::Considered));
+        }
+        for id in take(&mut self.step.unsaved) {
+            self.save(id);
+        }
+        for id in take(&mut self.step.changed) {
+            self.publish(id);
+        }
+        take(&mut self.step).effects
+    }
+
+    /// How long after the last step the next is due, if no event comes first.
+    pub fn next_step_in(&self) -> Option<Duration> {
+        let longest = millis(limits::LONGEST_SLEEP);
+        let timer = self.timers.next().map(|due| due.saturating_sub(self.awake).min(longest));
+        let deadline = self.deadlines.next().map(|due| due.saturating_sub(self.now));
+        timer.into_iter().chain(deadline).min().map(Duration::from_millis)
+    }
+
+    fn handle(&mut self, event: Event) {
+        match event {
+            Event::Request { stream, role, request } => {
+                if let Err(refusal) = self.request(stream, &role, request) {
+                    self.answer(stream, Message::Refused(refusal));
+                }
+            }
+            Event::FromNode(stream, message) => {
+                if let Some(Stream::Node(name)) = self.streams.get(&stream) {
+                    self.hear_node(&name.clone(), message);
+                }
+            }
+            Event::FromMaster(stream, message) => {
+                if let Some(&Stream::Master(id)) = self.streams.get(&stream) {
+                    self.hear_master(id, stream, message);
+                }
+            }
+            Event::Closed(stream) => self.forget_stream(stream),
+        }
+    }
+
+    fn request(
+        &mut self,
+        stream: StreamId,
+        role: &Role,
+        request: RmRequest,
+    ) -> Result<(), Refusal> {
+        authorize(role, &request)?;
+        let answer = match (request, role) {
+            (RmRequest::Submit(submission), _) => self.submit(role, *submission)?,
+            (RmRequest::List, _) => Message::Apps(self.list()),
+            (RmRequest::Status(id), _) => Message::App(Arc::new(self.status(id)?)),
+            (RmRequest::Nodes, _) => Message::Nodes(self.nodes.reports()),
+            (RmRequest::Kill { app, reason }, _) => self.kill(role, app, reason)?,
+            (RmRequest::Conclude { app, exit_code }, _) => self.conclude(role, app, exit_code)?,
+            (RmRequest::Watch(id), _) => return self.watch(stream, id),
+            (RmRequest::ReadLog(request), _) => return self.read_log(stream, role, request),
+            (RmRequest::NodeSession(registration), _) => {
+                return self.register(stream, *registration);
+            }
+            (RmRequest::MasterSession, &Role::Attempt(attempt)) => {
+                return self.open_master_session(stream, attempt);
+            }
+            _ => {
+                let message = "the resource manager does not serve this request: upgrade it";
+                return Err(Refusal::new(RefusalKind::Unsupported, message));
+            }
+        };
+        self.answer(stream, answer);
+        Ok(())
+    }
+
+    fn expire(&mut self) {
+        let mut silent = Vec::new();
+        while let Some(timer) = self.timers.pop_due(self.awake) {
+            match timer {
+                Timer::Silence(name) => silent.push(name),
+                Timer::Feasibility(id) => self.give_up_on_impossible(id),
+                Timer::Removal(id) => self.give_up_on_removal(id),
+                Timer::Abandoned(id) => {
+                    let why = format!(
+                        "its client-mode master and its submitter have been gone for {:?}",
+                        limits::CLIENT_TIMEOUT
+                    );
+                    self.end_app(id, Outcome::new(AppState::Failed, why));
+                }
+            }
+        }
+        self.lose_nodes(&silent, "it fell silent");
+        while let Some(id) = self.deadlines.pop_due(self.now) {
+            let timeout = self.apps[&id].submission.timeout.unwrap_or_default();
+            let why =
+                format!("it ran past its --timeout of {}", humantime::Duration::from(timeout));
+            self.end_app(id, Outcome::new(AppState::Killed, why));
+        }
+    }
+
+    fn start_timer(&mut self, timer: Timer, after: Duration) {
+        self.timers.set(timer, self.awake.saturating_add(millis(after)));
+    }
+
+    fn send(&mut self, stream: StreamId, message: Message) {
+        self.step.effects.sends.push((stream, message));
+    }
+
+    /// Sends a stream's last message.
+    fn answer(&mut self, stream: StreamId, message: Message) {
+        self.send(stream, message);
+        self.end_stream(stream);
+    }
+
+    fn end_stream(&mut self, stream: StreamId) {
+        self.send(stream, Message::End);
+        self.forget_stream(stream);
+    }
+
+    fn forget_stream(&mut self, stream: StreamId) {
+        self.step.considered.retain(|&owed| owed != stream);
+        match self.streams.remove(&stream) {
+            None => {}
+            Some(Stream::Node(name)) => self.nodes.set_link(&name, nodes::Link::Broken),
+            Some(Stream::Master(id) | Stream::Watch(id) | Stream::Log(id)) => {
+                let app = self.app_mut(id);
+                app.session.take_if(|session| *session == stream);
+                app.watchers.remove(&stream);
+                app.log_readers.remove(&stream);
+                self.mind_client(id);
+            }
+        }
+    }
+
+    /// An application that is known to be live.
+    fn app_mut(&mut self, id: AppId) -> &mut App {
+        self.apps.get_mut(&id).expect("only a live application is referred to")
+    }
+}

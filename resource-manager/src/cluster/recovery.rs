@@ -1,0 +1,95 @@
+//! Taking over from an earlier RM. The store has the applications and the names of the nodes; the
+//! nodes say what runs, and the masters say again what they want.
+
+use std::sync::Arc;
+
+use bobbin_protocol::messages::{AppReport, AppState, MasterPlace, Progress};
+use bobbin_protocol::{AppId, ContainerId, Resources};
+
+use super::app::{Outcome, Phase};
+use super::nodes::Link;
+use super::timers::Timer;
+use super::{AppRecord, Cluster, EndedApp, LiveApp, Stored};
+
+impl Cluster {
+    pub(super) fn restore(&mut self, stored: Stored) {
+        self.recovering = !stored.nodes.is_empty();
+        for (name, record) in stored.nodes {
+            self.nodes.admit(record, Link::Expected);
+            self.start_timer(Timer::Silence(name), self.node_timeout);
+        }
+        let (mut live, mut ended) = (Vec::new(), Vec::new());
+        for (id, record) in stored.apps {
+            match record.unwrap_or_else(|| AppRecord::Ended(damaged(id))) {
+                AppRecord::Live(app) => live.push((id, app)),
+                AppRecord::Ended(app) => ended.push((id, app)),
+            }
+        }
+        ended.sort_by_key(|(_, app)| app.report.finished_at);
+        for (id, app) in ended {
+            self.tokens.insert((app.report.user.as_str().into(), app.token), id);
+            self.retain(id, app);
+        }
+        for (id, app) in live {
+            self.restore_app(id, app);
+        }
+    }
+
+    fn restore_app(&mut self, id: AppId, record: LiveApp) {
+        let master_node = record.master_node.clone();
+        self.add_app(id, record);
+        let app = self.app_mut(id);
+        app.inherited = app.phase == Phase::Running;
+        let (Some(node), MasterPlace::Container(size)) = (master_node, app.submission.master)
+        else {
+            return;
+        };
+        // The order to start it may never have left, in which case its node will not have it.
+        let command = Arc::new(app.submission.command.clone());
+        let master = app.attempt.container(ContainerId::MASTER);
+        if self.nodes.get(&node).is_some() {
+            self.add_container(master, &node, size, Some(command));
+        } else {
+            let why = format!("its master was lost with node {node}");
+            self.end_app(id, Outcome::new(AppState::Failed, why));
+        }
+    }
+
+    /// Once every node is back or lost, all that ran before is known.
+    pub(super) fn finish_recovery(&mut self) {
+        if !self.recovering || self.nodes.index().expected > 0 {
+            return;
+        }
+        self.announce_nodes();
+        self.recovering = false;
+        let inherited = self.apps.iter().filter(|(_, app)| app.inherited);
+        for id in inherited.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.welcome(id);
+            self.finish_if_removed(id);
+        }
+    }
+}
+
+/// What is shown for an application whose record cannot be read. The nodes will remove it.
+fn damaged(id: AppId) -> EndedApp {
+    tracing::warn!("the stored record of {id} is damaged, so it counts as failed");
+    let report = AppReport {
+        id,
+        name: String::new(),
+        user: String::new(),
+        queue: String::new(),
+        client_mode: false,
+        state: AppState::Failed,
+        diagnostics: "its record in the resource manager's store is damaged: submit it again"
+            .into(),
+        exit_code: None,
+        submitted_at: id.epoch,
+        started_at: None,
+        finished_at: Some(id.epoch),
+        master: None,
+        containers: Vec::new(),
+        allocated: Resources::default(),
+        progress: Progress::default(),
+    };
+    EndedApp { token: 0, report }
+}

@@ -1,0 +1,41 @@
+//! Bobbin's resource manager (RM): it stores applications, and places their containers on nodes.
+//!
+//! [`cluster`] decides, with no socket, disk or clock of its own, and [`Server`] does what it says.
+//! An operator's own [`QueuePolicy`] needs only a `main` of its own:
+//!
+//! ```no_run
+//! use bobbin_resource_manager::queue::{QueuePolicy, QueueView};
+//!
+//! struct SmallestFirst;
+//!
+//! impl QueuePolicy for SmallestFirst {
+//!     fn name(&self) -> &str {
+//!         "smallest-first"
+//!     }
+//!
+//!     fn pick(&mut self, view: &QueueView<'_>) -> usize {
+//!         view.least_by(|candidate| candidate.usage.memory_bytes)
+//!     }
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     bobbin_resource_manager::main(vec![Box::new(SmallestFirst)])
+//! }
+//! ```
+//!
+//! [`QueuePolicy`]: queue::QueuePolicy
+
+mod admin;
+mod blobs;
+mod cli;
+pub mod cluster;
+mod config;
+mod folder;
+pub mod limits;
+mod server;
+mod store;
+
+pub use bobbin_scheduler_plugins::queue;
+pub use cli::main;
+pub use config::Config;
+pub use server::{Server, ServerOptions};

@@ -1,0 +1,83 @@
+//! Every bound of the resource manager, named once.
+
+use std::time::Duration;
+
+use bobbin_protocol::{Cores, Memory, Resources};
+
+/// How long a node may be silent before it is lost, unless configured.
+pub const NODE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The shortest node timeout that can be configured.
+pub const LEAST_NODE_TIMEOUT: Duration = Duration::from_millis(500);
+/// How many heartbeats fit in the node timeout.
+pub const HEARTBEATS_PER_TIMEOUT: u32 = 5;
+/// How long after the RM's start nodes are taken to be joining still, so that what fits none of
+/// them is held rather than refused.
+pub const JOINING: Duration = Duration::from_secs(3);
+/// How long an application waits for a node that could hold it, when there is none.
+pub const NO_NODE_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a client-mode application lives with neither a master's session nor a watcher.
+pub const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long an application's end waits for a node that lives but does not finish removing it.
+pub const REMOVAL_TIMEOUT: Duration = Duration::from_secs(30);
+/// The longest that the RM sleeps while it is timing a peer.
+pub const LONGEST_SLEEP: Duration = Duration::from_secs(2);
+/// The most that one gap between the RM's steps counts against a peer. The rest is its own pause.
+pub const LONGEST_GAP: Duration = Duration::from_secs(3);
+/// How long a stream may take to state its request, and an upload to send its next piece.
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How many nodes may be live.
+pub const NODES: usize = 20_000;
+/// How many lost nodes are still listed.
+pub const LOST_NODES: usize = 1000;
+/// The most that a node may offer. Sums over all nodes then fit in 64 bits.
+pub const LARGEST_NODE: Resources = Resources::new(Cores::whole(1_000_000), Memory(1 << 48));
+/// How many fitting nodes are tried for one that has a want's `most` free.
+pub const NODES_COMPARED: usize = 16;
+/// How many applications may be live.
+pub const LIVE_APPS: usize = 5000;
+/// How many ended applications are kept, unless configured.
+pub const RETAINED_APPS: usize = 1000;
+/// The most ended applications that can be configured. A list of all must fit in one frame.
+pub const MOST_RETAINED_APPS: usize = 10_000;
+/// How many containers an application may have waiting, running, or ended and unacknowledged.
+pub const APP_CONTAINERS: usize = 20_000;
+/// How many of an application's ended containers are still reported, and their logs found.
+pub const ENDED_CONTAINERS: usize = 256;
+
+/// The longest application name, unique key, rack, file name or label.
+pub const LABEL_BYTES: usize = 255;
+/// The most that a command's program, arguments, variables and file names may take together.
+pub const COMMAND_BYTES: usize = 1 << 20;
+/// The most that the commands of one application's waiting containers may take together.
+pub const WAITING_COMMAND_BYTES: usize = 64 << 20;
+/// How many files a command may ship.
+pub const SHIPPED_FILES: usize = 1000;
+/// How much is kept of a reason.
+pub const REASON_BYTES: usize = 2048;
+/// How much is kept of the end of a container's stderr.
+pub const STDERR_BYTES: usize = 8192;
+/// How much is kept of a reason or of stderr where many are reported together.
+pub const BRIEF_BYTES: usize = 200;
+/// How many activities of a progress report are kept.
+pub const ACTIVITIES: usize = 64;
+/// How many counters of a progress report are kept.
+pub const COUNTERS: usize = 128;
+
+/// The most that uploads may take on disk, unless configured.
+pub const UPLOAD_BYTES: Memory = Memory(10 << 30);
+/// How long an upload is safe from eviction while its submission is on its way.
+pub const UPLOAD_LEASE: Duration = Duration::from_secs(60);
+/// The store's page cache. It is read once, at the start.
+pub const STORE_CACHE_BYTES: usize = 1 << 20;
+/// How many events wait for the core before their streams are no longer read. It is also the most
+/// that share one commit.
+pub const QUEUED_EVENTS: usize = 1024;
+/// How many messages wait for a session's peer before the session is ended.
+pub const SESSION_BACKLOG: usize = 4 * APP_CONTAINERS;
+/// How many reports wait for a watcher before its stream is ended.
+pub const WATCH_BACKLOG: usize = 1024;
+/// How many connections to nodes are kept open for reading logs.
+pub const LOG_CONNECTIONS: usize = 64;
+/// The most threads that serve connections.
+pub const THREADS: usize = 4;

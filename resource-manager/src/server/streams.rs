@@ -1,0 +1,156 @@
+//! One task a stream: it turns frames into the core's events, and the core's messages into frames.
+
+use std::sync::Arc;
+
+use bobbin_protocol::messages::{AppReport, Launch, RmRequest, RmToMaster, RmToNode, Submitted};
+use bobbin_protocol::{
+    AttemptId, Credential, Error, Incoming, Receiver, Refusal, RefusalKind, Role, Sender,
+};
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+
+use super::{Services, transfer};
+use crate::cluster::{Event, Message, StreamId, abridge, authorize};
+use crate::limits::STALL_TIMEOUT;
+
+pub(super) async fn serve_connection(services: Arc<Services>, incoming: Incoming) {
+    let address = incoming.address();
+    let connection = match incoming.handshake().await {
+        Ok(connection) => connection,
+        Err(error) => return tracing::warn!("refused a connection from {address}: {error}"),
+    };
+    while let Some((sender, receiver)) = connection.accept().await {
+        let (services, role) = (services.clone(), connection.peer().clone());
+        // An error means that the peer has gone, so there is nobody to tell.
+        tokio::spawn(async move { drop(serve(&services, role, sender, receiver).await) });
+    }
+}
+
+async fn serve(
+    services: &Services,
+    role: Role,
+    mut sender: Sender,
+    mut receiver: Receiver,
+) -> Result<(), Error> {
+    let request = tokio::time::timeout(STALL_TIMEOUT, receiver.request(&mut sender)).await;
+    let Ok(Some(request)) = request else { return Ok(()) };
+    if let Err(refusal) = authorize(&role, &request) {
+        return sender.refuse(refusal).await;
+    }
+    let blobs = &services.blobs;
+    match &request {
+        &RmRequest::Upload { hash, len } => {
+            return transfer::upload(blobs, hash, len, sender, receiver).await;
+        }
+        &RmRequest::Download(hash) => return transfer::download(blobs, hash, sender).await,
+        RmRequest::Submit(submission) => {
+            if let Some(file) = blobs.missing(&submission.command) {
+                let message = format!("`{:.255}` has not been uploaded: submit again", file.name);
+                return sender.refuse(Refusal::new(RefusalKind::NotFound, message)).await;
+            }
+        }
+        _ => {}
+    }
+
+    let from_node = matches!(request, RmRequest::NodeSession(_));
+    let from_master = matches!(request, RmRequest::MasterSession);
+    let (stream, messages) = services.host.open(role, request).await;
+    let writer = write(services, sender, messages);
+    if from_node {
+        session(services, stream, receiver, Event::FromNode, writer).await;
+    } else if from_master {
+        session(services, stream, receiver, Event::FromMaster, writer).await;
+    } else {
+        let _ = writer.await;
+    }
+    services.host.tell(Event::Closed(stream)).await;
+    Ok(())
+}
+
+/// Runs both halves of a session until the core or the peer ends it.
+async fn session<T: DeserializeOwned>(
+    services: &Services,
+    stream: StreamId,
+    mut receiver: Receiver,
+    event: fn(StreamId, T) -> Event,
+    writer: impl Future<Output = Result<(), Error>>,
+) {
+    let reader = async {
+        while let Ok(Some(message)) = receiver.recv_known().await {
+            services.host.tell(event(stream, message)).await;
+        }
+        services.host.tell(Event::Closed(stream)).await;
+    };
+    tokio::pin!(reader, writer);
+    tokio::select! {
+        // The core's outbox closes next, so the writer ends between frames.
+        () = &mut reader => drop(writer.await),
+        // A peer that has stopped listening may have last words that are not yet read.
+        written = &mut writer => if written.is_err() {
+            let _ = tokio::time::timeout(STALL_TIMEOUT, reader).await;
+        },
+    }
+}
+
+async fn write(
+    services: &Services,
+    mut sender: Sender,
+    mut messages: mpsc::Receiver<Message>,
+) -> Result<(), Error> {
+    loop {
+        let message = tokio::select! {
+            biased;
+            message = messages.recv() => message,
+            () = sender.abandoned() => return Err(Error::Lost("nobody is reading".to_owned())),
+        };
+        let Some(mut message) = message else { return Ok(()) };
+        // Only the latest report is of use to a watcher.
+        while let (Message::App(_), false) = (&message, messages.is_empty()) {
+            message = messages.try_recv().unwrap_or(message);
+        }
+        send(services, &mut sender, message).await?;
+    }
+}
+
+async fn send(services: &Services, sender: &mut Sender, message: Message) -> Result<(), Error> {
+    match message {
+        Message::Refused(refusal) => sender.refuse(refusal).await,
+        Message::Done => sender.reply(Ok(())).await,
+        Message::Submitted { app, twin, client_master } => {
+            let client_master = client_master.map(|id| Ok((id, credential(services, id.attempt)?)));
+            let submitted = |client_master| Submitted { app, twin, client_master };
+            sender.reply(client_master.transpose().map(submitted)).await
+        }
+        Message::App(report) => sender.reply(Ok(report)).await,
+        Message::Apps(reports) => send_list(sender, reports).await,
+        Message::Nodes(reports) => sender.reply(Ok(reports)).await,
+        Message::Log(source, request) => services.logs.relay(source, request, sender).await,
+        Message::Welcome(welcome) => sender.reply(Ok(welcome)).await,
+        Message::LiveNodes(nodes) => sender.send(&RmToMaster::Nodes(nodes.to_vec())).await,
+        Message::ToMaster(message) => sender.send(&message).await,
+        Message::ToNode(message) => sender.send(&message).await,
+        Message::Launch { id, user, resources, command } => {
+            let credential = credential(services, id.attempt)?;
+            let (user, command) = (user.to_string(), Arc::unwrap_or_clone(command));
+            let launch = Launch { id, user, resources, command, credential };
+            sender.send(&RmToNode::Launch(Box::new(launch))).await
+        }
+        Message::End => Ok(()),
+    }
+}
+
+/// A list that is too long for a frame goes without its longest parts.
+async fn send_list(sender: &mut Sender, mut reports: Vec<AppReport>) -> Result<(), Error> {
+    match sender.reply(Ok(&reports)).await {
+        Err(Error::Oversized { .. }) => {
+            reports.iter_mut().for_each(abridge);
+            sender.reply(Ok(reports)).await
+        }
+        sent => sent,
+    }
+}
+
+fn credential(services: &Services, attempt: AttemptId) -> Result<Credential, Refusal> {
+    let issued = services.authority.issue(&Role::Attempt(attempt));
+    issued.map_err(|error| Refusal::new(RefusalKind::Failed, error.to_string()))
+}
