@@ -1,0 +1,25 @@
+//! `test-job SCENARIO ARGS`: jobs that misbehave, or that a test can steer. One file a scenario.
+
+mod abort;
+mod echo;
+mod gate;
+mod hold;
+mod panic;
+mod read;
+mod remote_cache;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    bobbin::run(|ctx| match args[..] {
+        ["abort"] => abort::run(ctx),
+        ["echo", lines, code] => echo::run(lines.parse().unwrap(), code.parse().unwrap()),
+        ["hold", gate] => hold::run(ctx, gate),
+        ["panic", path, failures] => panic::run(ctx, path, failures.parse().unwrap()),
+        ["read", path, variable] => read::run(ctx, path, variable),
+        ["remote-cache", gate] => remote_cache::run(ctx, gate),
+        _ => panic!("there is no scenario {args:?}"),
+    })
+}
