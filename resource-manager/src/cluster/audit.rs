@@ -76,7 +76,10 @@ impl Cluster {
         }
         assert_eq!(allocated, app.allocated, "{id}");
         assert!(app.nodes.iter().all(|name| node(name).apps.contains(&id)), "{id}");
-        assert_eq!(app.asks.len(), app.asks.from(0).map(|(_, ask)| ask.numbers.len()).sum());
+        assert_eq!(
+            app.asks.len(),
+            app.asks.from(0).map(|(_, ask)| ask.numbers.len()).sum::<usize>()
+        );
         for (_, ask) in app.asks.from(0) {
             let allowed = |node: &&Node| ask.node.as_ref().is_none_or(|it| *it == node.info.name);
             let room = self.nodes.with_room(ask.least).find(allowed).map(|node| &node.info.name);
