@@ -15,7 +15,7 @@ pub const HEARTBEATS_PER_TIMEOUT: u32 = 5;
 pub const JOINING: Duration = Duration::from_secs(3);
 /// How long an application waits for a node that could hold it, when there is none.
 pub const NO_NODE_PATIENCE: Duration = Duration::from_secs(5);
-/// How long a client-mode application lives with neither a master's session nor a watcher.
+/// How long a client-mode application lives with neither its master's session nor its submitter.
 pub const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long an application's end waits for a node that lives but does not finish removing it.
 pub const REMOVAL_TIMEOUT: Duration = Duration::from_secs(30);

@@ -60,7 +60,7 @@ pub enum Error {
     /// The peer understood the request and said no.
     #[error(transparent)]
     Refused(#[from] Refusal),
-    /// A credential's certificate or key is malformed.
+    /// A credential's certificate or key is malformed, or the peer does not accept it.
     #[error("the profile's credential is unusable: {0}; get a fresh copy of the profile")]
     Credential(String),
     /// A local file could not be read, written or understood.
@@ -76,6 +76,20 @@ pub enum Error {
 impl Error {
     pub(crate) fn lost(cause: impl ToString) -> Self {
         Self::Lost(cause.to_string())
+    }
+
+    /// In TLS 1.3 a client's handshake ends before its certificate is judged, so the verdict comes
+    /// as the end of a connection that seemed open. Trying again would not help.
+    pub(crate) fn closed(cause: quinn::ConnectionError) -> Self {
+        const TLS_ALERTS: std::ops::Range<u64> = 0x100..0x200;
+        match cause {
+            quinn::ConnectionError::ConnectionClosed(close)
+                if TLS_ALERTS.contains(&close.error_code.into()) =>
+            {
+                Self::Credential(format!("the peer rejected it ({close})"))
+            }
+            other => Self::lost(other),
+        }
     }
 
     pub(crate) fn file(path: impl Into<PathBuf>, problem: impl ToString) -> Self {

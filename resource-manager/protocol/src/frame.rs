@@ -57,7 +57,10 @@ impl Sender {
 
     /// Sends bytes as they are, without a copy. The reader must already know how many.
     pub async fn send_raw(&mut self, bytes: Bytes) -> Result<(), Error> {
-        self.stream.write_chunk(bytes).await.map_err(Error::lost)
+        self.stream.write_chunk(bytes).await.map_err(|cause| match cause {
+            quinn::WriteError::ConnectionLost(cause) => Error::closed(cause),
+            other => Error::lost(other),
+        })
     }
 
     /// Ends the stream, and waits until the peer has received all of it or has gone.
@@ -140,7 +143,7 @@ impl Receiver {
 
 fn read_failed(cause: ReadExactError) -> Error {
     match cause {
-        ReadExactError::ReadError(quinn::ReadError::ConnectionLost(cause)) => Error::lost(cause),
+        ReadExactError::ReadError(quinn::ReadError::ConnectionLost(cause)) => Error::closed(cause),
         other => Error::lost(other),
     }
 }

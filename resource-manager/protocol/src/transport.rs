@@ -124,7 +124,7 @@ impl Dialer {
                 Err(Error::Untrusted { peer: peer.noun(), address, detail: cause.reason })
             }
             Ok(Err(ConnectionError::TimedOut)) | Err(_) => Err(unreachable()),
-            Ok(Err(other)) => Err(Error::lost(other)),
+            Ok(Err(other)) => Err(Error::closed(other)),
         }
     }
 
@@ -156,7 +156,7 @@ impl Connection {
 
     /// Opens a stream and sends the request that begins it.
     pub async fn open(&self, request: &impl serde::Serialize) -> Result<(Sender, Receiver), Error> {
-        let (mut sender, receiver) = halves(self.inner.open_bi().await.map_err(Error::lost)?);
+        let (mut sender, receiver) = halves(self.inner.open_bi().await.map_err(Error::closed)?);
         sender.send(request).await?;
         Ok((sender, receiver))
     }

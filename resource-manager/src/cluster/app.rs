@@ -35,6 +35,8 @@ pub(super) struct App {
     /// Whether an earlier RM started it, so that nodes not yet heard from may hold its containers.
     pub(super) inherited: bool,
     pub(super) session: Option<StreamId>,
+    /// The connection on which this RM was last sent its submission.
+    pub(super) submitter: Option<u64>,
     pub(super) watchers: BTreeSet<StreamId>,
     /// Who waits to follow the log of a container that is still starting.
     pub(super) log_readers: BTreeMap<StreamId, LogRequest>,
@@ -124,6 +126,7 @@ impl App {
             progress: Progress::default(),
             inherited: false,
             session: None,
+            submitter: None,
             watchers: BTreeSet::new(),
             log_readers: BTreeMap::new(),
         }

@@ -11,9 +11,14 @@ use bobbin_protocol::{AppId, ContainerId, NodeName, Refusal, Resources, Role};
 
 use super::Write;
 
-/// One request and all that follows it. The shell numbers them, and never uses a number twice.
+/// One request and all that follows it. The shell never uses the same pair of numbers twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct StreamId(pub u64);
+pub struct StreamId {
+    /// The connection that carries it.
+    pub connection: u64,
+    /// Its number on that connection.
+    pub number: u64,
+}
 
 /// Something that a peer did.
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bobbin_protocol::messages::{AppState, MasterPlace, RmToMaster, Submission};
-use bobbin_protocol::{AppId, NodeName, Resources};
+use bobbin_protocol::{AppId, Resources};
 
 use super::Cluster;
 use super::app::{Ask, Outcome, Phase};
@@ -16,6 +16,7 @@ const NO_NODES: &str =
 /// The flags that set a container's cores and its memory.
 type Flags = (&'static str, &'static str);
 
+const WORKER: &str = "a container";
 const MASTER_FLAGS: Flags = ("the master's cores", "--driver-memory");
 const WORKER_FLAGS: Flags = (
     "--executor-cores (--cores for `app-master run`)",
@@ -45,9 +46,7 @@ impl Cluster {
             untried || matches!(app.phase, Phase::Queued(_)) || self.nodes.len() == 0;
         match self.why_impossible(&app.submission).filter(|_| judged_whole) {
             Some(why) => self.end_app(id, Outcome::new(AppState::Failed, why)),
-            None => self.refuse_asks(id, |cluster, ask| {
-                cluster.why_never_granted(ask.least, ask.node.as_ref())
-            }),
+            None => self.refuse_asks(id, |cluster, ask| cluster.why_never_granted(id, ask)),
         }
     }
 
@@ -71,25 +70,33 @@ impl Cluster {
             MasterPlace::Client => None,
         };
         let alone = master.and_then(|size| self.why_too_large("the master", size, MASTER_FLAGS));
-        let alone = alone.or_else(|| self.why_never_granted(submission.worker?, None));
+        let alone = alone.or_else(|| self.why_too_large(WORKER, submission.worker?, WORKER_FLAGS));
         alone.or_else(|| self.why_not_together(master?, submission.worker?))
     }
 
-    pub(super) fn why_never_granted(
-        &self,
-        least: Resources,
-        node: Option<&NodeName>,
-    ) -> Option<String> {
-        let Some(name) = node else {
-            return self.why_too_large("a container", least, WORKER_FLAGS);
+    /// An application's own master outlasts all that it asks for, so that room never comes free.
+    pub(super) fn why_never_granted(&self, id: AppId, ask: &Ask) -> Option<String> {
+        let least = ask.least;
+        let name = match &ask.node {
+            Some(name) => name,
+            None => {
+                let mut hosts = self.nodes.index().by_capacity.holding(least);
+                let Some(only) = hosts.next().filter(|_| hosts.next().is_none()) else {
+                    return self.why_too_large(WORKER, least, WORKER_FLAGS);
+                };
+                only
+            }
         };
         let Some(node) = self.nodes.get(name) else {
             return Some(format!("node {name} is lost or has never joined: ask for another"));
         };
-        let capacity = node.info.capacity;
-        (!least.fits_in(capacity)).then(|| {
-            let flag = flag_to_lower(least, capacity, WORKER_FLAGS);
-            format!("a container needs {least}, and node {name} has {capacity}: lower {flag}")
+        let master = self.apps[&id].master().map(|it| &it.report).filter(|it| it.node == *name);
+        let room =
+            node.info.capacity.saturating_sub(master.map(|it| it.resources).unwrap_or_default());
+        (!least.fits_in(room)).then(|| {
+            let beside = if master.is_some() { " beside the master" } else { "" };
+            let flag = flag_to_lower(least, room, WORKER_FLAGS);
+            format!("{WORKER} needs {least}, and node {name} has {room}{beside}: lower {flag}")
         })
     }
 

@@ -118,7 +118,7 @@ impl Cluster {
         let Want { least, most, node, command, .. } = want;
         let command_bytes = command_bytes(&command);
         let ask = Ask { numbers, least, most, node, command: Arc::new(command), command_bytes };
-        let never = self.why_never_granted(least, ask.node.as_ref());
+        let never = self.why_never_granted(id, &ask);
         let held = never.is_some() && ask.node.is_none() && self.patience().is_some();
         if let Some(reason) = check_ask(app, &ask).err().or(never.filter(|_| !held)) {
             let containers = ask.numbers.into_iter().collect();

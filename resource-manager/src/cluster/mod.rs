@@ -196,7 +196,7 @@ impl Cluster {
     ) -> Result<(), Refusal> {
         authorize(role, &request)?;
         let answer = match (request, role) {
-            (RmRequest::Submit(submission), _) => self.submit(role, *submission)?,
+            (RmRequest::Submit(submission), _) => self.submit(stream, role, *submission)?,
             (RmRequest::List, _) => Message::Apps(self.list()),
             (RmRequest::Status(id), _) => Message::App(Arc::new(self.status(id)?)),
             (RmRequest::Nodes, _) => Message::Nodes(self.nodes.reports()),

@@ -28,8 +28,9 @@ impl Cluster {
             Some(node) if node.instance == instance => {}
             Some(node) if node.session().is_some() => {
                 return Err(invalid(format!(
-                    "the node at {} is already named {name}: choose another name with --name",
-                    node.info.address
+                    "the node at {} is already named {name}: choose another name with --name, or, \
+                     if that one has just died, try again in {:?}",
+                    node.info.address, self.node_timeout
                 )));
             }
             Some(_) => self.lose_nodes(std::slice::from_ref(&name), "another took its name"),
@@ -228,7 +229,7 @@ impl Cluster {
         });
         for id in doubted.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.refuse_asks(id, |cluster, ask| {
-                cluster.why_never_granted(ask.least, Some(ask.node.as_ref()?))
+                ask.node.as_ref().and_then(|_| cluster.why_never_granted(id, ask))
             });
             self.await_nodes(id);
         }

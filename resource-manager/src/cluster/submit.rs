@@ -9,12 +9,13 @@ use super::access::user_name;
 use super::app::{App, Phase};
 use super::input::check_submission;
 use super::timers::{Timer, millis};
-use super::{Cluster, LiveApp, Message};
+use super::{Cluster, LiveApp, Message, StreamId};
 use crate::limits::{CLIENT_TIMEOUT, LIVE_APPS};
 
 impl Cluster {
     pub(super) fn submit(
         &mut self,
+        stream: StreamId,
         role: &Role,
         submission: Submission,
     ) -> Result<Message, Refusal> {
@@ -22,7 +23,7 @@ impl Cluster {
         check_submission(&submission).map_err(invalid)?;
         let user: Arc<str> = user_name(role).into();
         if let Some(&id) = self.tokens.get(&(user.clone(), submission.token)) {
-            return Ok(self.submitted(id));
+            return Ok(self.submitted(stream, id));
         }
         let twin = submission.unique.clone().and_then(|key| self.unique_keys.get(&(user, key)));
         if let Some(&app) = twin {
@@ -55,12 +56,16 @@ impl Cluster {
         self.add_app(id, record);
         self.totals.submitted += 1;
         self.step.unsaved.insert(id);
-        Ok(self.submitted(id))
+        Ok(self.submitted(stream, id))
     }
 
-    fn submitted(&self, id: AppId) -> Message {
-        let client = self.apps.get(&id).filter(|app| app.is_client_mode());
-        let client_master = client.map(|app| app.attempt.container(ContainerId::MASTER));
+    fn submitted(&mut self, stream: StreamId, id: AppId) -> Message {
+        let mut client_master = None;
+        if let Some(app) = self.apps.get_mut(&id).filter(|app| app.is_client_mode()) {
+            app.submitter = Some(stream.connection);
+            client_master = Some(app.attempt.container(ContainerId::MASTER));
+            self.mind_client(id);
+        }
         Message::Submitted { app: id, twin: false, client_master }
     }
 
@@ -87,10 +92,13 @@ impl Cluster {
         self.step.asking.insert(id);
     }
 
-    /// Times a client-mode application for as long as nobody is attached to it.
+    /// Times a client-mode application for as long as nobody is attached to it. Its submitter's
+    /// watch counts, since a driver may work for long before and after its session. Anybody else's
+    /// does not, or it would keep a dead application alive by waiting for its end.
     pub(super) fn mind_client(&mut self, id: AppId) {
         let (app, timer) = (&self.apps[&id], Timer::Abandoned(id));
-        let attached = app.session.is_some() || !app.watchers.is_empty();
+        let from_submitter = |watch: &StreamId| Some(watch.connection) == app.submitter;
+        let attached = app.session.is_some() || app.watchers.iter().any(from_submitter);
         if attached || !app.is_client_mode() || app.is_ending() {
             self.timers.cancel(&timer);
         } else if !self.timers.is_set(&timer) {

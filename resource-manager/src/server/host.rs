@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
@@ -40,24 +39,23 @@ enum Input {
 /// How the other tasks reach the loop. What is sent after it has ended is dropped.
 pub(super) struct HostHandle {
     inputs: mpsc::Sender<Input>,
-    streams: AtomicU64,
 }
 
 impl HostHandle {
     /// Hands the core a request. [`Event::Closed`] must follow when its stream is done with.
     pub(super) async fn open(
         &self,
+        stream: StreamId,
         role: Role,
         request: RmRequest,
-    ) -> (StreamId, mpsc::Receiver<Message>) {
-        let stream = StreamId(self.streams.fetch_add(1, Ordering::Relaxed));
+    ) -> mpsc::Receiver<Message> {
         let (outbox, messages) = mpsc::channel(match request {
             RmRequest::Watch(_) => limits::WATCH_BACKLOG,
             _ => limits::SESSION_BACKLOG,
         });
         let _ = self.inputs.send(Input::Outbox(stream, outbox)).await;
         self.tell(Event::Request { stream, role, request }).await;
-        (stream, messages)
+        messages
     }
 
     pub(super) async fn tell(&self, event: Event) {
@@ -90,7 +88,7 @@ impl Host {
         let (sender, inputs) = mpsc::channel(limits::QUEUED_EVENTS);
         let (store, outboxes) = (Arc::new(store), HashMap::new());
         let host = Self { cluster, store, blobs, clock, inputs, outboxes };
-        (host, HostHandle { inputs: sender, streams: AtomicU64::new(0) })
+        (host, HostHandle { inputs: sender })
     }
 
     /// Whatever arrives during one commit shares the next. It stops only between steps.

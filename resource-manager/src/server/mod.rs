@@ -111,8 +111,9 @@ impl Server {
     /// Serves until `stop` completes, or the store cannot be written. Containers run on after it.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<()> {
         let accept = async {
-            while let Some(incoming) = self.listener.accept().await {
-                tokio::spawn(streams::serve_connection(self.services.clone(), incoming));
+            for number in 0.. {
+                let Some(incoming) = self.listener.accept().await else { return };
+                tokio::spawn(streams::serve_connection(self.services.clone(), number, incoming));
             }
         };
         let result = tokio::select! {

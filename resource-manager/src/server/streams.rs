@@ -13,21 +13,24 @@ use super::{Services, transfer};
 use crate::cluster::{Event, Message, StreamId, abridge, authorize};
 use crate::limits::STALL_TIMEOUT;
 
-pub(super) async fn serve_connection(services: Arc<Services>, incoming: Incoming) {
+pub(super) async fn serve_connection(services: Arc<Services>, id: u64, incoming: Incoming) {
     let address = incoming.address();
     let connection = match incoming.handshake().await {
         Ok(connection) => connection,
         Err(error) => return tracing::warn!("refused a connection from {address}: {error}"),
     };
-    while let Some((sender, receiver)) = connection.accept().await {
+    for number in 0.. {
+        let Some((sender, receiver)) = connection.accept().await else { return };
+        let stream = StreamId { connection: id, number };
         let (services, role) = (services.clone(), connection.peer().clone());
         // An error means that the peer has gone, so there is nobody to tell.
-        tokio::spawn(async move { drop(serve(&services, role, sender, receiver).await) });
+        tokio::spawn(async move { drop(serve(&services, stream, role, sender, receiver).await) });
     }
 }
 
 async fn serve(
     services: &Services,
+    stream: StreamId,
     role: Role,
     mut sender: Sender,
     mut receiver: Receiver,
@@ -54,7 +57,7 @@ async fn serve(
 
     let from_node = matches!(request, RmRequest::NodeSession(_));
     let from_master = matches!(request, RmRequest::MasterSession);
-    let (stream, messages) = services.host.open(role, request).await;
+    let messages = services.host.open(stream, role, request).await;
     let writer = write(services, sender, messages);
     if from_node {
         session(services, stream, receiver, Event::FromNode, writer).await;

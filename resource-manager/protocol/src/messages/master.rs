@@ -45,7 +45,8 @@ pub enum MasterToRm {
 }
 
 /// What the RM tells a master. A new session is told again of every live container, and of every
-/// end that was not acknowledged.
+/// end that was not acknowledged. A restarted RM knows only what the nodes hold, so a master that
+/// opens a new session states again every want whose end it has not heard.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum RmToMaster {

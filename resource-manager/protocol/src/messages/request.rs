@@ -27,7 +27,8 @@ pub enum RmRequest {
     /// From users. The reply is an [`AppReport`](super::AppReport).
     Status(AppId),
     /// From users. The replies are [`AppReport`](super::AppReport)s: one now, and the latest
-    /// whenever it has changed, until a final one.
+    /// whenever it has changed, until a final one. On the connection that submitted a client-mode
+    /// application, it keeps that alive while its master has no session.
     Watch(AppId),
     /// From its owner or the admin: ends an application. The reply, `()`, may precede its end.
     Kill {
