@@ -1,2 +1,41 @@
-//! Entry point.
-fn main() {}
+//! Bobbin's node manager (NM): it runs containers for the resource manager (RM), caches their
+//! files, keeps their logs, and serves their applications' files to other nodes.
+//!
+//! [`table`] decides and [`host`] carries its decisions out. Each container runs under a [`shim`],
+//! which is this same executable, so that it outlives the daemon.
+
+mod cache;
+mod cli;
+mod container;
+mod daemon;
+mod download;
+mod folder;
+mod host;
+mod limits;
+mod link;
+mod logs;
+mod metrics;
+mod processes;
+mod record;
+mod server;
+mod shim;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// It keeps freed pages, so the buffers of served ranges are not faulted in afresh each time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let is_shim = std::env::args_os().next().is_some_and(|name| name == shim::NAME);
+    match if is_shim { shim::run() } else { daemon::run(cli::Flags::parse()) } {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The command line, and the defaults that depend on the machine.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use bobbin_protocol::{Cores, Memory, NodeName, Resources};
+use clap::Parser;
+
+use crate::limits::MEMORY_PERCENT;
+
+/// Bobbin's node manager: it runs a cluster's containers on this machine until SIGINT or SIGTERM.
+#[derive(Parser)]
+#[command(name = "node-manager", version)]
+pub(crate) struct Flags {
+    /// The cluster's node.profile [default: that of this machine's resource manager]
+    #[arg(long, env = "BOBBIN_PROFILE", value_name = "FILE")]
+    pub(crate) profile: Option<PathBuf>,
+    /// Where to keep files and logs [default: ~/.local/state/bobbin/node-manager/NAME]
+    #[arg(long, env = "BOBBIN_NM_DIR")]
+    pub(crate) dir: Option<PathBuf>,
+    /// A name that no other node of the cluster has [default: this machine's name]
+    #[arg(long, env = "BOBBIN_NM_NAME")]
+    name: Option<NodeName>,
+    /// Where to take QUIC connections [default: a free port of the address by which it reaches the
+    /// resource manager]
+    #[arg(long, env = "BOBBIN_NM_LISTEN", value_name = "ADDR")]
+    pub(crate) listen: Option<SocketAddr>,
+    /// Where other machines are to reach this one [default: as --listen]
+    #[arg(long, env = "BOBBIN_NM_ADVERTISE", value_name = "HOST[:PORT]")]
+    pub(crate) advertise: Option<String>,
+    /// Where to serve /metrics; port 0 picks a free one
+    #[arg(long, env = "BOBBIN_NM_HTTP", value_name = "ADDR", default_value = "127.0.0.1:0")]
+    pub(crate) http: SocketAddr,
+    /// The cores to offer, such as 4 or 0.5 [default: all]
+    #[arg(long, env = "BOBBIN_NM_CORES", value_name = "N")]
+    cores: Option<Cores>,
+    /// The memory to offer, such as 512m or 4g [default: 80% of this machine's]
+    #[arg(long, env = "BOBBIN_NM_MEMORY", value_name = "SIZE")]
+    memory: Option<Memory>,
+    /// The rack that this machine is in
+    #[arg(long, env = "BOBBIN_NM_RACK", default_value = "default")]
+    pub(crate) rack: String,
+}
+
+impl Flags {
+    pub(crate) fn name(&self) -> Result<NodeName> {
+        let of_machine = || rustix::system::uname().nodename().to_string_lossy().parse();
+        (self.name.clone().map_or_else(of_machine, Ok))
+            .context("this machine's name will not do; choose one with --name")
+    }
+
+    pub(crate) fn capacity(&self) -> Result<Resources> {
+        let cores = Cores::whole(std::thread::available_parallelism()?.get().try_into()?);
+        let system = rustix::system::sysinfo();
+        let bytes = system.totalram as u64 * u64::from(system.mem_unit) / 100 * MEMORY_PERCENT;
+        Ok(Resources::new(self.cores.unwrap_or(cores), self.memory.unwrap_or(Memory(bytes))))
+    }
+}

@@ -1,0 +1,118 @@
+//! From the RM's order to a running shim.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, ensure};
+use bobbin_protocol::messages::{Exit, Launch, LogStream, Program};
+use bobbin_protocol::{CONTEXT_VARIABLE, ContainerContext, HostNode};
+use rustix::fs::{CWD, Mode, OFlags};
+use tokio::process::{Child, Command};
+
+use super::Supervisor;
+use crate::download::download;
+use crate::folder::blocking;
+use crate::host::Node;
+use crate::limits::LOG_HEAD_BYTES;
+use crate::record::{self, LogPlan, Plan};
+use crate::shim;
+
+/// Fetches a container's files, runs it, and gives its exit.
+pub(crate) async fn launch(node: Arc<Node>, launch: Launch, supervisor: &mut Supervisor) -> Exit {
+    let launch = Arc::new(launch);
+    let on_disk = |step: fn(&Node, &Launch) -> Result<()>| {
+        let (node, launch) = (node.clone(), launch.clone());
+        blocking(move || step(&node, &launch))
+    };
+    let folder = node.folder.container(launch.id);
+    let unusable = || format!("cannot set up {}", folder.path().display());
+    let start = async {
+        on_disk(make_folders).await.with_context(unusable)?;
+        // Only this step can take long, and it alone leaves nothing half done when dropped.
+        tokio::select! {
+            biased;
+            exit = supervisor.stopped() => return Ok(exit),
+            placed = place_files(&node, &launch) => placed?,
+        }
+        on_disk(write_plan).await.with_context(unusable)?;
+        let (node, id) = (node.clone(), launch.id);
+        let mut shim = blocking(move || spawn_shim(&node.folder.container(id))).await?;
+        let exit = supervisor.watch().await;
+        // Its record says how the container ended, and its own status nothing more.
+        tokio::spawn(async move { shim.wait().await });
+        anyhow::Ok(exit)
+    };
+    start.await.unwrap_or_else(|error| Exit::NotStarted(format!("{error:#}")))
+}
+
+fn make_folders(node: &Node, launch: &Launch) -> Result<()> {
+    let folder = node.folder.container(launch.id);
+    node.logs.create(launch.id).context("cannot make its logs")?;
+    for path in [node.folder.app_data(launch.id.app()), folder.work(), folder.tmp()] {
+        fs::create_dir_all(path)?;
+    }
+    for pipe in [folder.stop(), folder.bell()] {
+        rustix::fs::mkfifoat(CWD, pipe, Mode::RUSR | Mode::WUSR)?;
+    }
+    Ok(())
+}
+
+async fn place_files(node: &Node, launch: &Launch) -> Result<()> {
+    let work = node.folder.container(launch.id).work();
+    for file in launch.command.shipped() {
+        let name = &file.name;
+        let plain = Path::new(name).file_name().is_some_and(|last| last == name.as_str());
+        ensure!(plain, "a shipped file needs a plain name, without a folder, not `{name}`");
+        let fetch = async |into: &File| download(node.membership.subscribe(), file, into).await;
+        let placed = node.cache.place(file.hash, &work.join(name), fetch).await;
+        placed.with_context(|| format!("cannot fetch {name}"))?;
+    }
+    Ok(())
+}
+
+fn write_plan(node: &Node, launch: &Launch) -> Result<()> {
+    let Launch { id, resources, ref command, ref credential, .. } = *launch;
+    let folder = node.folder.container(id);
+    let member = node.membership.borrow().clone().context("the node has not joined")?;
+    let host =
+        HostNode::new(member.info.name.clone(), member.info.address, node.folder.app_data(id.app()));
+    let profile = member.profile.with_credential(credential.clone());
+    ContainerContext::new(id, resources, profile, Some(host)).save(&folder.context())?;
+
+    let mut env: BTreeMap<String, OsString> =
+        [("HOME".into(), folder.work().into()), ("TMPDIR".into(), folder.tmp().into())].into();
+    env.extend(std::env::var_os("PATH").map(|path| ("PATH".into(), path)));
+    env.extend(command.env.iter().map(|(key, value)| (key.clone(), value.into())));
+    env.insert(CONTEXT_VARIABLE.into(), folder.context().into());
+    let (program, shipped) = match &command.program {
+        Program::Shipped(file) => (folder.work().join(&file.name).into(), true),
+        Program::Installed(name) => (name.into(), false),
+    };
+    let log = |stream, cap| LogPlan { path: node.logs.path(id, stream).into(), cap };
+    // A master's stdout is its application's result.
+    let stdout = log(LogStream::Stdout, if id.is_master() { u64::MAX } else { LOG_HEAD_BYTES });
+    let stderr = log(LogStream::Stderr, LOG_HEAD_BYTES);
+    let args = command.args.clone();
+    let plan = Plan { resources, program, shipped, args, env, stdout, stderr };
+    Ok(record::write(&folder.plan(), &plan)?)
+}
+
+fn spawn_shim(folder: &super::ContainerFolder) -> Result<Child> {
+    // Until it execs, a child holds every open file of the NM, and a program that it holds open
+    // for writing cannot be run. So each waits for the one before it.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    // Open at both ends, a pipe neither ends nor breaks while no NM runs.
+    let open = |pipe| {
+        rustix::fs::open(pipe, OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
+    };
+    // This path names the running executable even after an upgrade has replaced its file.
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0(shim::NAME).arg(folder.path()).current_dir(folder.path()).env_clear();
+    command.stdin(open(folder.stop())?).stdout(open(folder.bell())?).stderr(Stdio::null());
+    let _turn = ONE_AT_A_TIME.lock();
+    command.spawn().context("cannot start its shim")
+}

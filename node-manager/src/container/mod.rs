@@ -1,0 +1,61 @@
+//! One container's life on the NM's side: its folder, its launch, and the watch over its shim.
+
+mod launch;
+mod supervise;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use self::launch::launch;
+pub(crate) use self::supervise::{Supervisor, recover};
+
+/// A container's own folder, which is all that the NM and the container's shim share.
+pub(crate) struct ContainerFolder(PathBuf);
+
+impl ContainerFolder {
+    pub(crate) fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Its working folder, with its shipped files.
+    pub(crate) fn work(&self) -> PathBuf {
+        self.0.join("work")
+    }
+
+    fn tmp(&self) -> PathBuf {
+        self.0.join("tmp")
+    }
+
+    fn context(&self) -> PathBuf {
+        self.0.join("context.toml")
+    }
+
+    /// A [`Plan`](crate::record::Plan).
+    pub(crate) fn plan(&self) -> PathBuf {
+        self.0.join("plan")
+    }
+
+    /// A [`Started`](crate::record::Started).
+    pub(crate) fn started(&self) -> PathBuf {
+        self.0.join("started")
+    }
+
+    /// An [`Exit`](bobbin_protocol::messages::Exit), written once every process has gone.
+    pub(crate) fn exit(&self) -> PathBuf {
+        self.0.join("exit")
+    }
+
+    /// A named pipe, the shim's stdin. An `Exit` that is written to it ends the container so.
+    fn stop(&self) -> PathBuf {
+        self.0.join("stop")
+    }
+
+    /// A named pipe, the shim's stdout. A byte means that the container has started or that its
+    /// logs have grown. The shim is its only writer, so its end is the shim's, to whichever NM reads.
+    fn bell(&self) -> PathBuf {
+        self.0.join("bell")
+    }
+}

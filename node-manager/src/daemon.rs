@@ -1,0 +1,160 @@
+//! The daemon's start and end.
+
+use std::io::{self, Write};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use bobbin_protocol::messages::NodeInfo;
+use bobbin_protocol::{Listener, NodeName, local_ip_towards, state_dir};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::cli::Flags;
+use crate::folder::Folder;
+use crate::host::{Host, HostHandle, Node};
+use crate::limits::THREADS;
+use crate::link::Link;
+use crate::table::Event;
+use crate::{metrics, server};
+
+pub(crate) fn run(flags: Flags) -> Result<()> {
+    // Left on, a log that cannot be written would be reported by a panicking `eprintln!`.
+    let log = tracing_subscriber::fmt().log_internal_errors(false);
+    log.with_writer(io::stderr).with_target(false).init();
+    // Each stream that is being served holds a file open.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })
+        .unwrap_or_else(|cause| tracing::warn!("cannot raise the limit on open files: {cause}"));
+
+    let threads = std::thread::available_parallelism()?.get().min(THREADS);
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(threads).enable_all().build()?;
+    let result = runtime.block_on(serve(flags));
+    // A read that is stuck on a bad disk must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+/// An error leaves any adopted containers running, for a start with better flags to find.
+async fn serve(flags: Flags) -> Result<()> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let name = flags.name()?;
+    let dir = flags.dir.clone();
+    let folder =
+        Folder::lock(&dir.unwrap_or_else(|| state_dir().join("node-manager").join(name.as_str())))?;
+    let http = TcpListener::bind(flags.http).await.map_err(|cause| {
+        anyhow!("cannot listen on {}: {cause}; choose another address with --http", flags.http)
+    })?;
+    let http_address = http.local_addr()?;
+    let node = Node::open(folder);
+    let (host, handle) = Host::new(node.clone());
+
+    let leave_on_signal = async {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        tracing::info!("stopping the containers, and leaving the cluster");
+        handle.tell(Event::Leave);
+        std::future::pending().await
+    };
+    let run_host = async {
+        host.run().await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        result = take_part(&flags, name, http_address, &node, &handle) => result,
+        result = metrics::serve(http) => result,
+        never = leave_on_signal => never,
+        never = run_host => never,
+    }
+}
+
+/// Joins the cluster, says so, and serves it until the host quits.
+async fn take_part(
+    flags: &Flags,
+    name: NodeName,
+    http: SocketAddr,
+    node: &Arc<Node>,
+    host: &HostHandle,
+) -> Result<()> {
+    let instance = node.folder.instance()?;
+    let join = async {
+        let mut link = Link::open(flags.profile.clone()).await?;
+        // A port that is in use is an error now, and not only once the RM is there.
+        let given = flags.listen.map(|at| Listener::bind(at, link.profile())).transpose()?;
+        let connection = link.connect().await?;
+        let own_ip = local_ip_towards(connection.address())?;
+        let listener =
+            given.map_or_else(|| Listener::bind((own_ip, 0).into(), link.profile()), Ok)?;
+        let address = advertised(flags.advertise.as_deref(), listener.address(), own_ip)?;
+        if address.ip().is_loopback() && !own_ip.is_loopback() {
+            tracing::warn!("other machines cannot reach {address}: use --listen {own_ip}:PORT");
+        }
+        let info = NodeInfo {
+            name,
+            address,
+            http: advertised(None, http, address.ip())?,
+            rack: flags.rack.clone(),
+            capacity: flags.capacity()?,
+            arch: std::env::consts::ARCH.to_owned(),
+        };
+        let session = link.register(connection, (&info, instance), node, host).await?;
+        anyhow::Ok((link, listener, info, session))
+    };
+    let (mut link, listener, info, session) = tokio::select! {
+        biased;
+        () = host.quit() => return Ok(()),
+        joined = join => joined?,
+    };
+    tracing::info!("offering {}; memory limits are kept by polling /proc", info.capacity);
+    let (name, address) = (&info.name, listener.address());
+    // Nobody need be reading.
+    let _ = writeln!(io::stdout(), "node {name} listening on {address}, http on {http}");
+    tokio::select! {
+        () = link.keep(session, (&info, instance), node, host) => {}
+        () = server::serve(&listener, node) => {}
+    }
+    listener.close().await;
+    Ok(())
+}
+
+/// Where peers are to reach a listener at `bound`, on a machine that the RM sees as `own_ip`.
+fn advertised(given: Option<&str>, bound: SocketAddr, own_ip: IpAddr) -> Result<SocketAddr> {
+    let Some(given) = given else {
+        let ip = if bound.ip().is_unspecified() { own_ip } else { bound.ip() };
+        return Ok(SocketAddr::new(ip, bound.port()));
+    };
+    let found = given.to_socket_addrs().or_else(|_| (given, bound.port()).to_socket_addrs());
+    let usable = |address: &SocketAddr| address.port() != 0 && !address.ip().is_unspecified();
+    let found = found.into_iter().flatten().filter(usable);
+    found.min_by_key(|address| address.is_ipv4() != bound.is_ipv4()).with_context(|| {
+        format!(
+            "cannot advertise `{given}`: give --advertise a HOST or HOST:PORT that other machines \
+             can reach, such as 10.0.0.7:8041"
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_advertises_what_it_is_told_or_else_what_peers_can_reach() {
+        let check = |given, bound: &str| {
+            let address = advertised(given, bound.parse().unwrap(), [10, 0, 0, 7].into());
+            address.map(|address| address.to_string()).ok()
+        };
+        assert_eq!(check(None, "0.0.0.0:7").unwrap(), "10.0.0.7:7");
+        assert_eq!(check(None, "127.0.0.1:7").unwrap(), "127.0.0.1:7");
+        assert_eq!(check(Some("10.1.1.1"), "0.0.0.0:7").unwrap(), "10.1.1.1:7");
+        assert_eq!(check(Some("10.1.1.1:9"), "0.0.0.0:7").unwrap(), "10.1.1.1:9");
+        assert_eq!(check(Some("[::1]:9"), "[::]:7").unwrap(), "[::1]:9");
+        assert_eq!(check(Some("0.0.0.0"), "0.0.0.0:7"), None);
+        assert_eq!(check(Some("10.1.1.1:0"), "0.0.0.0:7"), None);
+    }
+}

@@ -1,0 +1,125 @@
+//! The NM's folder: its lock and its layout.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail};
+use bobbin_protocol::{AppId, ContainerId};
+
+use crate::container::ContainerFolder;
+use crate::record;
+
+/// A folder that no other NM can use while this lives.
+pub(crate) struct Folder {
+    /// Absolute, since containers run elsewhere.
+    path: PathBuf,
+    _locked: File,
+}
+
+impl Folder {
+    /// Makes the folder if need be. One that exists keeps its mode: all that is put in it is private.
+    pub(crate) fn lock(path: &Path) -> Result<Self> {
+        let shown = path.display();
+        let unusable = || format!("cannot use the folder {shown}; choose another with --dir");
+        let open = || {
+            for part in ["apps", "cache", "logs"] {
+                DirBuilder::new().recursive(true).mode(0o700).create(path.join(part))?;
+            }
+            io::Result::Ok((path.canonicalize()?, File::open(path)?))
+        };
+        let (path, locked) = open().with_context(unusable)?;
+        match locked.try_lock() {
+            Ok(()) => Ok(Self { path, _locked: locked }),
+            Err(TryLockError::WouldBlock) => bail!(
+                "another node manager is using {shown}: stop it, or give this one its own --name \
+                 and --dir"
+            ),
+            Err(TryLockError::Error(cause)) => Err(cause).with_context(unusable),
+        }
+    }
+
+    /// The number by which the RM knows this folder's node again. It is made the first time.
+    pub(crate) fn instance(&self) -> Result<u128> {
+        let path = self.path.join("instance");
+        let shown = path.display();
+        if path.try_exists()? {
+            return record::read(&path)
+                .with_context(|| format!("cannot read {shown} (delete it to join as a new node)"));
+        }
+        // The system seeds each process's hasher at random.
+        let random = RandomState::new();
+        let instance = u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1));
+        let write = record::write(&path, &instance).and_then(|()| File::open(&path)?.sync_all());
+        write.with_context(|| format!("cannot write {shown}; choose another folder with --dir"))?;
+        Ok(instance)
+    }
+
+    pub(crate) fn cache(&self) -> PathBuf {
+        self.path.join("cache")
+    }
+
+    pub(crate) fn logs(&self) -> PathBuf {
+        self.path.join("logs")
+    }
+
+    /// All that an application has here but its logs.
+    pub(crate) fn app(&self, app: AppId) -> PathBuf {
+        self.path.join("apps").join(app.to_string())
+    }
+
+    /// The part of that which its containers share, and other nodes can read.
+    pub(crate) fn app_data(&self, app: AppId) -> PathBuf {
+        self.app(app).join("data")
+    }
+
+    pub(crate) fn container(&self, id: ContainerId) -> ContainerFolder {
+        ContainerFolder::new(self.app(id.app()).join(id.to_string()))
+    }
+
+    pub(crate) fn apps(&self) -> Vec<AppId> {
+        entries_named(&self.path.join("apps"))
+    }
+}
+
+/// The entries of `folder` whose names are a `T`, in order. Others are not the NM's to touch.
+pub(crate) fn entries_named<T: FromStr + Ord>(folder: &Path) -> Vec<T> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<T> =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    names.sort();
+    names
+}
+
+/// Deletes a folder, also where a container has made parts of it read-only. A failure is logged.
+pub(crate) fn remove_tree(folder: &Path) {
+    let removed = fs::remove_dir_all(folder).or_else(|_| {
+        let mut folders = vec![folder.to_owned()];
+        while let Some(next) = folders.pop() {
+            // If this fails, so does the removal, which says why.
+            let _ = fs::set_permissions(&next, Permissions::from_mode(0o700));
+            let entries = fs::read_dir(&next).into_iter().flatten().flatten();
+            let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            folders.extend(inner.map(|entry| entry.path()));
+        }
+        fs::remove_dir_all(folder)
+    });
+    if let Err(cause) = removed
+        && cause.kind() != io::ErrorKind::NotFound
+    {
+        tracing::warn!("cannot remove {}: {cause}", folder.display());
+    }
+}
+
+/// Runs work on the disk away from the threads that serve connections.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // Only the runtime's shutdown cancels the work, and that drops the caller too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

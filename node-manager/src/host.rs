@@ -1,0 +1,207 @@
+//! The shell around the [`Table`]: it feeds it events and the time, and carries out its effects.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bobbin_protocol::messages::{ContainerState, Exit, Launch, NodeToRm};
+use bobbin_protocol::{ContainerId, Memory};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::sync::{oneshot, watch};
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, timeout};
+
+use crate::cache::Cache;
+use crate::container::{self, Supervisor};
+use crate::folder::{Folder, remove_tree};
+use crate::limits::{CACHE_BYTES, KEPT_LOG_BYTES, KEPT_LOGS};
+use crate::link::Membership;
+use crate::logs::Logs;
+use crate::metrics::METRICS;
+use crate::processes::Snapshot;
+use crate::record::Started;
+use crate::table::{Effect, Event, Inventory, Table};
+
+/// What every task shares.
+pub(crate) struct Node {
+    pub(crate) folder: Folder,
+    pub(crate) cache: Arc<Cache>,
+    pub(crate) logs: Logs,
+    /// Replaced at each registration, before any order of that session is heard.
+    pub(crate) membership: watch::Sender<Option<Arc<Membership>>>,
+}
+
+impl Node {
+    pub(crate) fn open(folder: Folder) -> Arc<Self> {
+        let cache = Cache::open(folder.cache(), CACHE_BYTES);
+        let logs = Logs::open(folder.logs(), &folder.apps(), KEPT_LOGS, KEPT_LOG_BYTES);
+        Arc::new(Self { folder, cache, logs, membership: watch::Sender::default() })
+    }
+}
+
+enum Input {
+    Event(Event),
+    Started(ContainerId, Started),
+    Session(oneshot::Sender<(Inventory, UnboundedReceiver<NodeToRm>)>),
+}
+
+/// The way in to the [`Host`]. What is sent after it has quit is dropped.
+#[derive(Clone)]
+pub(crate) struct HostHandle(UnboundedSender<Input>);
+
+impl HostHandle {
+    pub(crate) fn tell(&self, event: Event) {
+        let _ = self.0.send(Input::Event(event));
+    }
+
+    pub(crate) fn started(&self, id: ContainerId, started: Started) {
+        let _ = self.0.send(Input::Started(id, started));
+    }
+
+    /// What the node has now, and all that it says to the RM from now on.
+    pub(crate) async fn begin_session(&self) -> Option<(Inventory, UnboundedReceiver<NodeToRm>)> {
+        let (reply, answer) = oneshot::channel();
+        self.0.send(Input::Session(reply)).ok()?;
+        answer.await.ok()
+    }
+
+    /// Completes when the host has quit.
+    pub(crate) async fn quit(&self) {
+        self.0.closed().await;
+    }
+}
+
+pub(crate) struct Host {
+    table: Table,
+    node: Arc<Node>,
+    epoch: Instant,
+    inputs: UnboundedReceiver<Input>,
+    handle: HostHandle,
+    session: Option<UnboundedSender<NodeToRm>>,
+    live: BTreeMap<ContainerId, Live>,
+}
+
+struct Live {
+    stops: UnboundedSender<Exit>,
+    /// The pid of its shim, once it runs.
+    shim: Option<u32>,
+}
+
+impl Host {
+    /// Adopts the containers that are in the node's folder.
+    pub(crate) fn new(node: Arc<Node>) -> (Self, HostHandle) {
+        let (sender, inputs) = mpsc::unbounded_channel();
+        let (epoch, handle) = (Instant::now(), HostHandle(sender));
+        let table = Table::new(container::recover(&node.folder), Duration::ZERO);
+        let live = BTreeMap::new();
+        let mut host =
+            Self { table, node, epoch, inputs, handle: handle.clone(), session: None, live };
+        for held in host.table.inventory().containers {
+            if !matches!(held.state, ContainerState::Ended(_)) {
+                tracing::info!("adopting {}", held.id);
+                host.supervise(held.id, None);
+            }
+        }
+        (host, handle)
+    }
+
+    /// Runs until the node has left.
+    pub(crate) async fn run(mut self) {
+        loop {
+            METRICS.containers.set(self.table.live() as f64);
+            let event = self.next_event().await;
+            if let Event::Ended { id, exit } = &event {
+                tracing::info!("{id} {exit}");
+                self.live.remove(id);
+                METRICS.containers_over_limit.increment(matches!(exit, Exit::OverLimit(_)).into());
+            }
+            for effect in self.table.handle(event, self.epoch.elapsed()) {
+                if effect == Effect::Quit {
+                    return;
+                }
+                self.perform(effect);
+            }
+        }
+    }
+
+    async fn next_event(&mut self) -> Event {
+        loop {
+            let deadline = self.table.deadline().unwrap_or(Duration::MAX);
+            let patience = deadline.saturating_sub(self.epoch.elapsed());
+            // A stream of inputs must not hold up a heartbeat.
+            if patience.is_zero() {
+                return Event::Tick;
+            }
+            match timeout(patience, self.inputs.recv()).await.ok().flatten() {
+                None => return Event::Tick,
+                Some(Input::Event(event)) => return event,
+                Some(Input::Started(id, Started { shim, root, .. })) => {
+                    self.live.entry(id).and_modify(|live| live.shim = Some(shim.pid));
+                    return Event::Started { id, pid: root.pid };
+                }
+                Some(Input::Session(reply)) => {
+                    let (session, outbox) = mpsc::unbounded_channel();
+                    self.session = Some(session);
+                    // A link that has given up asks again.
+                    let _ = reply.send((self.table.inventory(), outbox));
+                }
+            }
+        }
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        let (node, handle) = (self.node.clone(), self.handle.clone());
+        match effect {
+            Effect::Send(message) => {
+                self.session = self.session.take().filter(|session| session.send(message).is_ok());
+            }
+            Effect::Start(launch) => {
+                tracing::info!("starting {} for {} with {}", launch.id, launch.user, launch.resources);
+                METRICS.containers_launched.increment(1);
+                self.supervise(launch.id, Some(*launch));
+            }
+            Effect::Kill { id, exit } => {
+                // If nobody hears, its end is already on its way here.
+                let _ = self.live.get(&id).map(|live| live.stops.send(exit));
+            }
+            Effect::Forget(id) => {
+                spawn_blocking(move || remove_tree(node.folder.container(id).path()));
+            }
+            Effect::Measure(limits) => self.measure(limits),
+            Effect::RemoveApp(app) => {
+                spawn_blocking(move || {
+                    remove_tree(&node.folder.app(app));
+                    handle.tell(Event::AppRemoved(app));
+                    node.logs.retire(app);
+                });
+            }
+            Effect::Quit => {}
+        }
+    }
+
+    /// Launches a container, or with no `launch` adopts it.
+    fn supervise(&mut self, id: ContainerId, launch: Option<Launch>) {
+        let (node, handle) = (self.node.clone(), self.handle.clone());
+        let (stops, stopped) = mpsc::unbounded_channel();
+        let mut supervisor = Supervisor::new(id, &node, handle.clone(), stopped);
+        self.live.insert(id, Live { stops, shim: None });
+        tokio::spawn(async move {
+            let exit = match launch {
+                Some(launch) => container::launch(node, launch, &mut supervisor).await,
+                None => supervisor.watch().await,
+            };
+            handle.tell(Event::Ended { id, exit });
+        });
+    }
+
+    fn measure(&self, limits: Vec<(ContainerId, Memory)>) {
+        let with_shim = |(id, limit)| Some((id, self.live.get(&id)?.shim?, limit));
+        let trees: Vec<_> = limits.into_iter().filter_map(with_shim).collect();
+        let handle = self.handle.clone();
+        spawn_blocking(move || {
+            let snapshot = Snapshot::take();
+            let measure = |(id, shim, limit)| (id, snapshot.memory_below(shim, limit));
+            handle.tell(Event::Measured(trees.into_iter().map(measure).collect()));
+        });
+    }
+}

@@ -1,0 +1,45 @@
+//! Every bound of the node manager, named once.
+
+use std::time::Duration;
+
+/// The most threads that serve connections.
+pub(crate) const THREADS: usize = 8;
+/// The part of the machine's memory that a node offers unless told. The rest is the system's.
+pub(crate) const MEMORY_PERCENT: u64 = 80;
+
+/// The size past which the cache evicts files that no container has.
+pub(crate) const CACHE_BYTES: u64 = 10 << 30;
+/// How often a download is tried while the RM is in touch and yet does not deliver the file.
+pub(crate) const DOWNLOAD_TRIES: u32 = 3;
+
+/// How much of the start of a capped log is kept.
+pub(crate) const LOG_HEAD_BYTES: u64 = 64 << 20;
+/// How much of its end.
+pub(crate) const LOG_TAIL_BYTES: usize = 256 << 10;
+/// How many ended applications keep their logs.
+pub(crate) const KEPT_LOGS: usize = 1000;
+/// How much those logs may take together.
+pub(crate) const KEPT_LOG_BYTES: u64 = 10 << 30;
+/// How much of the end of its stderr goes with a container's exit.
+pub(crate) const EXIT_STDERR_BYTES: usize = 4096;
+/// The longest reason for a stop. With its framing it must fit one atomic write to a pipe.
+pub(crate) const REASON_BYTES: usize = 2048;
+
+/// How many bytes of ranges one trip to a blocking thread reads.
+pub(crate) const BATCH_BYTES: usize = 1 << 20;
+/// How many files and ranges one such trip takes on.
+pub(crate) const BATCH_PIECES: usize = 1024;
+
+/// How often the containers' memory is measured.
+pub(crate) const MEASURE_EVERY: Duration = Duration::from_millis(500);
+/// How soon an excess is measured again. A process that is starting another counts twice for a
+/// moment, so one sample proves nothing.
+pub(crate) const CONFIRM_AFTER: Duration = Duration::from_millis(50);
+/// The least time between heartbeats, whatever the RM asks.
+pub(crate) const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(10);
+/// The pause before another try to find a profile or reach the RM.
+pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// How long a node that is leaving waits for its containers to die.
+pub(crate) const LEAVE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long it then waits for the RM to take note.
+pub(crate) const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);

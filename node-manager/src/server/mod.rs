@@ -1,0 +1,52 @@
+//! The requests that peers make of an NM, and who may make them.
+
+mod log;
+mod ranges;
+
+use std::sync::Arc;
+
+use bobbin_protocol::messages::NodeRequest;
+use bobbin_protocol::{Incoming, Listener, Receiver, Refusal, RefusalKind, Role, Sender};
+
+use crate::host::Node;
+
+pub(crate) async fn serve(listener: &Listener, node: &Arc<Node>) {
+    while let Some(incoming) = listener.accept().await {
+        tokio::spawn(serve_connection(node.clone(), incoming));
+    }
+}
+
+async fn serve_connection(node: Arc<Node>, incoming: Incoming) {
+    let address = incoming.address();
+    let connection = match incoming.handshake().await {
+        Ok(connection) => connection,
+        Err(error) => return tracing::warn!("refused a connection from {address}: {error}"),
+    };
+    while let Some((sender, receiver)) = connection.accept().await {
+        tokio::spawn(serve_stream(node.clone(), connection.peer().clone(), sender, receiver));
+    }
+}
+
+async fn serve_stream(node: Arc<Node>, peer: Role, mut sender: Sender, mut receiver: Receiver) {
+    let Some(request) = receiver.request(&mut sender).await else { return };
+    let forbidden = |what| Refusal::new(RefusalKind::Forbidden, format!("{peer} may not {what}"));
+    // An error here means that the peer has gone, and needs no answer.
+    let _ = match (request, &peer) {
+        (NodeRequest::ReadRanges { app, files }, Role::Attempt(attempt)) if attempt.app == app => {
+            ranges::send(node.folder.app_data(app), files, &mut sender).await
+        }
+        (NodeRequest::ReadRanges { app, .. }, _) => {
+            sender.refuse(forbidden(format!("read the files of {app}"))).await
+        }
+        (NodeRequest::ReadLog(request), Role::ResourceManager) => {
+            log::send(&node.logs, request, &mut sender).await
+        }
+        (NodeRequest::ReadLog(_), _) => {
+            sender.refuse(forbidden("read logs from a node: ask the resource manager".into())).await
+        }
+        _ => {
+            let message = "the node manager does not serve this request: upgrade it";
+            sender.refuse(Refusal::new(RefusalKind::Unsupported, message)).await
+        }
+    };
+}

@@ -1,0 +1,161 @@
+//! Sends byte ranges of an application's files: the data path of every shuffle.
+//!
+//! Bytes are copied once, from the page cache into buffers that QUIC then owns. Adjacent ranges are
+//! one read, and one trip to a blocking thread reads a whole batch, across files, while QUIC is
+//! still sending the one before.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use bobbin_protocol::messages::FileRanges;
+use bobbin_protocol::{Error, Refusal, RefusalKind, Sender};
+use bytes::Bytes;
+use rustix::buffer::spare_capacity;
+use rustix::fs::{Mode, OFlags};
+use rustix::io::{Errno, pread, retry_on_intr};
+
+use crate::folder::blocking;
+use crate::limits::{BATCH_BYTES, BATCH_PIECES};
+use crate::metrics::METRICS;
+
+pub(super) async fn send(
+    root: PathBuf,
+    files: Vec<FileRanges>,
+    sender: &mut Sender,
+) -> Result<(), Error> {
+    let mut reader = Reader { root, files: files.into(), current: None };
+    while !reader.is_done() {
+        let batch;
+        (batch, reader) = blocking(move || (reader.batch(), reader)).await;
+        for piece in batch {
+            match piece {
+                Piece::Opened => sender.reply(Ok(())).await?,
+                Piece::Data(bytes) => {
+                    METRICS.served_bytes.increment(bytes.len() as u64);
+                    sender.send_raw(bytes).await?;
+                }
+                Piece::Refused(refusal) => return sender.refuse(refusal).await,
+                Piece::Cut => return Ok(()),
+            }
+        }
+    }
+    Ok(())
+}
+
+enum Piece {
+    /// The next file has all of its ranges.
+    Opened,
+    Data(Bytes),
+    Refused(Refusal),
+    /// A read failed amid raw bytes, where a refusal would pass for data. The stream ends short.
+    Cut,
+}
+
+struct Reader {
+    root: PathBuf,
+    files: VecDeque<FileRanges>,
+    /// The open file, and the start and end of each span that is still to be read. There is one.
+    current: Option<(File, VecDeque<(u64, u64)>)>,
+}
+
+impl Reader {
+    fn is_done(&self) -> bool {
+        self.current.is_none() && self.files.is_empty()
+    }
+
+    fn batch(&mut self) -> Vec<Piece> {
+        let (mut pieces, mut room) = (Vec::new(), BATCH_BYTES);
+        while room > 0
+            && pieces.len() < BATCH_PIECES
+            && let Some(piece) = self.next(room)
+        {
+            room = match &piece {
+                Piece::Opened => room,
+                Piece::Data(bytes) => room - bytes.len(),
+                Piece::Refused(_) | Piece::Cut => 0,
+            };
+            pieces.push(piece);
+        }
+        pieces
+    }
+
+    fn next(&mut self, room: usize) -> Option<Piece> {
+        let Some((file, mut spans)) = self.current.take() else {
+            let wanted = self.files.pop_front()?;
+            return Some(self.open(&wanted).map_or_else(Piece::Refused, |()| Piece::Opened));
+        };
+        let (start, end) = spans.pop_front()?;
+        let len = (end - start).min(room as u64);
+        let read = read_at(&file, start, len as usize)
+            .inspect_err(|cause| tracing::warn!("cannot read in {}: {cause}", self.root.display()));
+        if start + len < end {
+            spans.push_front((start + len, end));
+        }
+        self.current = (!spans.is_empty()).then_some((file, spans));
+        Some(read.map_or(Piece::Cut, Piece::Data))
+    }
+
+    fn open(&mut self, FileRanges { path, ranges }: &FileRanges) -> Result<(), Refusal> {
+        let refusal = |kind, why: &dyn std::fmt::Display| {
+            Refusal::new(kind, format!("cannot read {path:.256} in {}: {why}", self.root.display()))
+        };
+        let not_plain = "it must be a regular file below that folder, reached by no symbolic link";
+        let opened = open_beneath(&self.root, Path::new(path))
+            .and_then(|file| Ok((file.metadata()?, file)));
+        let (metadata, file) = opened.map_err(|cause| match Errno::from_io_error(&cause) {
+            Some(Errno::NOENT) => refusal(RefusalKind::NotFound, &"there is no such file"),
+            Some(Errno::INVAL | Errno::LOOP | Errno::NOTDIR | Errno::NAMETOOLONG | Errno::NXIO) => {
+                refusal(RefusalKind::Invalid, &not_plain)
+            }
+            Some(Errno::MFILE | Errno::NFILE) => refusal(RefusalKind::Unavailable, &cause),
+            _ => refusal(RefusalKind::Failed, &cause),
+        })?;
+        if !metadata.is_file() {
+            return Err(refusal(RefusalKind::Invalid, &not_plain));
+        }
+        let mut spans = VecDeque::new();
+        for &(start, len) in ranges {
+            let end = start.saturating_add(len.into());
+            if end > metadata.len() {
+                let why = format!("it has {} bytes, and a range ends at {end}", metadata.len());
+                return Err(refusal(RefusalKind::NotFound, &why));
+            }
+            match spans.back_mut() {
+                Some((_, last)) if *last == start => *last = end,
+                _ if len > 0 => spans.push_back((start, end)),
+                _ => {}
+            }
+        }
+        self.current = (!spans.is_empty()).then_some((file, spans));
+        Ok(())
+    }
+}
+
+/// Opens `path` one name at a time and follows no link, so that no container can lead it out of
+/// `root`, not even by changing the folders meanwhile. A named pipe does not make it wait.
+fn open_beneath(root: &Path, path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(Errno::INVAL.into());
+    }
+    let mut reached = rustix::fs::open(root, flags, Mode::empty())?;
+    for name in path {
+        reached = rustix::fs::openat(&reached, name, flags, Mode::empty())?;
+    }
+    Ok(reached.into())
+}
+
+/// Reads exactly `len` bytes, into memory that is not cleared first.
+pub(super) fn read_at(file: &File, offset: u64, len: usize) -> io::Result<Bytes> {
+    let mut bytes = Vec::with_capacity(len);
+    while bytes.len() < len {
+        let at = offset + bytes.len() as u64;
+        if retry_on_intr(|| pread(file, spare_capacity(&mut bytes), at))? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    bytes.truncate(len);
+    Ok(bytes.into())
+}

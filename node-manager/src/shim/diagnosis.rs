@@ -1,0 +1,78 @@
+//! Why a program cannot run on this node, and what cures it.
+
+use std::env::consts::ARCH;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use anyhow::{Error, Result, anyhow, bail};
+use object::{Architecture, Object, ReadCache};
+use rustix::io::Errno;
+
+use crate::record::Plan;
+
+/// A static build needs nothing of the node but its kernel.
+fn rebuild() -> String {
+    format!(
+        "build it with `cargo build --release --target {ARCH}-unknown-linux-musl` \
+         (after `rustup target add {ARCH}-unknown-linux-musl`)"
+    )
+}
+
+/// The program as its submitter knows it.
+fn name(plan: &Plan) -> String {
+    let base = Path::new(&plan.program).file_name().filter(|_| plan.shipped);
+    base.unwrap_or(&plan.program).display().to_string()
+}
+
+fn architecture(path: impl AsRef<Path>) -> Option<Architecture> {
+    Some(object::File::parse(&ReadCache::new(File::open(path).ok()?)).ok()?.architecture())
+}
+
+/// Checked beforehand, since the kernel may hand a foreign program to an emulator.
+pub(super) fn check_architecture(plan: &Plan) -> Result<()> {
+    if plan.shipped
+        && let Some(built_for) = architecture(&plan.program)
+        && architecture("/proc/self/exe").is_some_and(|own| own != built_for)
+    {
+        bail!("{} is built for {built_for:?}, and the node is {ARCH}: {}", name(plan), rebuild());
+    }
+    Ok(())
+}
+
+/// Explains the kernel's refusal to run the program.
+pub(super) fn of_spawn(plan: &Plan, cause: &io::Error) -> Error {
+    let (name, rebuild) = (name(plan), rebuild());
+    match (Errno::from_io_error(cause), plan.shipped) {
+        (Some(Errno::NOENT), true) => anyhow!(
+            "{name} needs a loader or an interpreter that the node lacks: install that, or {rebuild}"
+        ),
+        (Some(Errno::NOENT), false) => anyhow!(
+            "the node has no program {name}, or lacks its interpreter: install it there, or ship it"
+        ),
+        (Some(Errno::NOEXEC), _) => anyhow!(
+            "{name} is neither an executable for {ARCH} Linux nor a script with a #! line: {rebuild}"
+        ),
+        (Some(Errno::ACCESS), true) => anyhow!(
+            "the node may not run {name} ({cause}): its node manager needs a --dir on a file \
+             system that is not mounted noexec"
+        ),
+        (Some(Errno::ACCESS), false) => {
+            anyhow!("{name} is not executable on the node: `chmod +x` it there, or ship it")
+        }
+        _ => anyhow!("cannot run {name}: {cause}"),
+    }
+}
+
+/// Recognises the dynamic loader's refusal, which comes as an ordinary exit. The loader begins its
+/// lines with the program's path, which tells them from those of a program that the container ran.
+pub(super) fn of_loader(plan: &Plan, code: i32, stderr: &str) -> Option<String> {
+    let said = stderr.lines().next()?.strip_prefix(plan.program.to_str()?)?.strip_prefix(": ")?;
+    let lack = match code {
+        1 if said.contains("' not found (required by ") => said.split(" (required by ").next()?,
+        127 => said.strip_prefix("error while loading shared libraries: ")?,
+        _ => return None,
+    };
+    let (name, rebuild) = (name(plan), rebuild());
+    Some(format!("{name} needs a library that the node lacks or has too old ({lack}): {rebuild}"))
+}

@@ -1,0 +1,150 @@
+//! The process between the NM and a container. It needs no NM to be running, and has no runtime.
+//!
+//! It is a subreaper, so whatever the container starts stays below it, and it writes the exit
+//! record only when nothing is left there. See [`ContainerFolder`] for what it shares with the NM.
+
+mod diagnosis;
+mod output;
+
+use std::io::{self, PipeReader};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+
+use anyhow::{Context, Result};
+use bobbin_protocol::messages::Exit;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Signal, WaitOptions, getpid, set_child_subreaper, setsid, wait};
+
+use self::output::Output;
+use crate::container::ContainerFolder;
+use crate::processes::{ProcessId, Snapshot, boot_id};
+use crate::record::{self, Plan, Started};
+
+/// The name under which the NM's executable is a shim. Its one argument is the container's folder.
+pub(crate) const NAME: &str = "bobbin-shim";
+
+pub(crate) fn run() -> Result<()> {
+    let folder = std::env::args_os().nth(1).context("only a node manager starts a shim")?;
+    let folder = ContainerFolder::new(folder.into());
+    // `top` would otherwise call it "exe".
+    let _ = std::fs::write("/proc/self/comm", NAME);
+    let exit = supervise(&folder).unwrap_or_else(|error| {
+        sweep();
+        Exit::NotStarted(format!("{error:#}"))
+    });
+    Ok(record::write(&folder.exit(), &exit)?)
+}
+
+fn supervise(folder: &ContainerFolder) -> Result<Exit> {
+    // A session of its own keeps the signals of the NM's terminal away.
+    setsid()?;
+    set_child_subreaper(Some(getpid()))?;
+    let plan: Plan = record::read(&folder.plan()).context("cannot read its plan")?;
+    diagnosis::check_architecture(&plan)?;
+    let (stdout, stdout_end) = Output::open(&plan.stdout)?;
+    let (stderr, stderr_end) = Output::open(&plan.stderr)?;
+    let root = Command::new(&plan.program)
+        .args(&plan.args)
+        .envs(&plan.env)
+        .current_dir(folder.work())
+        .stdin(Stdio::null())
+        .stdout(stdout_end)
+        .stderr(stderr_end)
+        // A script that signals its own group must not reach the shim.
+        .process_group(0)
+        .spawn()
+        .map_err(|cause| diagnosis::of_spawn(&plan, &cause))?
+        .id();
+    let shim = ProcessId::of(std::process::id())?;
+    let started = Started { boot: boot_id()?, shim, root: ProcessId::of(root)? };
+    record::write(&folder.started(), &started).context("cannot record its start")?;
+    ring();
+
+    let (done, done_end) = io::pipe()?;
+    let reaper = std::thread::Builder::new().spawn(move || {
+        let status = wait_for(root);
+        sweep();
+        drop(done_end);
+        status
+    })?;
+    let mut outputs = [stdout, stderr];
+    let verdict = relay(&mut outputs, &done)?;
+    let status = reaper.join().ok().flatten().context("its process was not there to wait for")?;
+    let unwritten = outputs.iter_mut().map(Output::finish).fold(Ok(()), Result::and);
+
+    let stderr = outputs[1].last_words();
+    Ok(match (unwritten, verdict, status.code()) {
+        (Err(error), ..) => Exit::OverLimit(format!("{error:#}")),
+        (_, Some(exit), _) if status.signal() == Some(Signal::KILL.as_raw()) => exit,
+        (.., Some(0)) => Exit::Code { code: 0, stderr: String::new() },
+        (.., Some(code)) => diagnosis::of_loader(&plan, code, &stderr)
+            .map_or(Exit::Code { code, stderr }, Exit::NotStarted),
+        (.., None) => Exit::Signal { signal: status.signal().unwrap_or_default(), stderr },
+    })
+}
+
+/// Copies the outputs to their logs until `done` ends. Gives the exit that the NM ordered, if any.
+fn relay(outputs: &mut [Output; 2], done: &PipeReader) -> io::Result<Option<Exit>> {
+    let (orders, mut verdict) = (io::stdin(), None);
+    loop {
+        let mut watched = [
+            PollFd::new(done, PollFlags::IN),
+            PollFd::new(&orders, PollFlags::IN),
+            PollFd::new(&outputs[0], PollFlags::IN),
+            PollFd::new(&outputs[1], PollFlags::IN),
+        ];
+        retry_on_intr(|| poll(&mut watched, None))?;
+        let [is_done, is_ordered, ready @ ..] = watched.map(|fd| !fd.revents().is_empty());
+        if is_done {
+            return Ok(verdict);
+        }
+        if is_ordered {
+            let mut order = [0; 4096];
+            let len = rustix::io::read(&orders, &mut order)?;
+            verdict = verdict.or(record::decode(&order[..len]).ok());
+            kill_descendants();
+        }
+        for (output, _) in outputs.iter_mut().zip(ready).filter(|&(_, ready)| ready) {
+            // Better no result than one with a hole in it.
+            if !output.copy() {
+                kill_descendants();
+            }
+            ring();
+        }
+    }
+}
+
+/// Tells the NM to look again. If the pipe is full, it will anyway.
+fn ring() {
+    let _ = rustix::io::write(io::stdout(), &[0]);
+}
+
+/// Reaps children, the orphans that it has inherited included, until `root` is one of them.
+fn wait_for(root: u32) -> Option<ExitStatus> {
+    loop {
+        let (pid, status) = retry_on_intr(|| wait(WaitOptions::empty())).ok()??;
+        if pid.as_raw_pid().cast_unsigned() == root {
+            return Some(ExitStatus::from_raw(status.as_raw()));
+        }
+    }
+}
+
+/// Kills and reaps until no child is left. What was forked too late for one round becomes this
+/// process's child when its parent dies, and is caught by a later one.
+fn sweep() {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) | Err(Errno::INTR) => {}
+            Ok(None) => {
+                kill_descendants();
+                let _ = wait(WaitOptions::empty());
+            }
+            Err(_) => return,
+        }
+    }
+}
+
+fn kill_descendants() {
+    Snapshot::take().descendants(std::process::id()).into_iter().for_each(ProcessId::kill);
+}

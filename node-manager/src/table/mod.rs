@@ -1,0 +1,294 @@
+//! The container table: every decision of the NM, with no I/O and no clock.
+
+mod event;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bobbin_protocol::messages::{ContainerState, Exit, HeldContainer, Launch, NodeToRm, RmToNode};
+use bobbin_protocol::{AppId, ContainerId, Memory};
+
+pub(crate) use self::event::{Effect, Event};
+use crate::limits::{CONFIRM_AFTER, LEAVE_TIMEOUT, MEASURE_EVERY, SHORTEST_HEARTBEAT};
+
+/// What a node has.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Inventory {
+    pub(crate) containers: Vec<HeldContainer>,
+    pub(crate) apps: Vec<AppId>,
+}
+
+/// A node's applications and containers. Times count from any fixed moment.
+#[derive(Default)]
+pub(crate) struct Table {
+    apps: BTreeMap<AppId, AppPhase>,
+    containers: BTreeMap<ContainerId, Container>,
+    presence: Presence,
+    heartbeat: Option<Heartbeat>,
+    measuring: Measuring,
+    effects: Vec<Effect>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum AppPhase {
+    Live,
+    /// It is to be removed once its containers have ended.
+    Stopping,
+    /// Its folder is being deleted.
+    Removing,
+}
+
+struct Container {
+    held: HeldContainer,
+    killed: bool,
+    /// Whether its last measurement was over its limit.
+    suspect: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Presence {
+    #[default]
+    Serving,
+    /// It waits for its containers to end.
+    Leaving { until: Duration },
+    /// It has told the RM, and waits for the folders to go.
+    Left,
+    Gone,
+}
+
+struct Heartbeat {
+    every: Duration,
+    next: Duration,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Measuring {
+    #[default]
+    Idle,
+    Due(Duration),
+    UnderWay,
+}
+
+impl Container {
+    fn new(held: HeldContainer) -> Self {
+        Self { held, killed: false, suspect: false }
+    }
+
+    fn is_live(&self) -> bool {
+        !matches!(self.held.state, ContainerState::Ended(_))
+    }
+
+    fn is_measured(&self) -> bool {
+        !self.killed && matches!(self.held.state, ContainerState::Running { .. })
+    }
+}
+
+impl Table {
+    /// A table of what an earlier NM left in the folder.
+    pub(crate) fn new(Inventory { containers, apps }: Inventory, now: Duration) -> Self {
+        let apps = apps.into_iter().chain(containers.iter().map(|held| held.id.app()));
+        let mut table = Self {
+            apps: apps.map(|app| (app, AppPhase::Live)).collect(),
+            containers: containers.into_iter().map(|it| (it.id, Container::new(it))).collect(),
+            ..Self::default()
+        };
+        table.plan_measuring(now);
+        table
+    }
+
+    /// What to register with.
+    pub(crate) fn inventory(&self) -> Inventory {
+        Inventory {
+            containers: self.containers.values().map(|it| it.held.clone()).collect(),
+            apps: self.apps.keys().copied().collect(),
+        }
+    }
+
+    /// How many containers have not ended.
+    pub(crate) fn live(&self) -> usize {
+        self.containers.values().filter(|it| it.is_live()).count()
+    }
+
+    /// When [`Event::Tick`] is next wanted.
+    pub(crate) fn deadline(&self) -> Option<Duration> {
+        let measure = if let Measuring::Due(at) = self.measuring { Some(at) } else { None };
+        let leave = if let Presence::Leaving { until } = self.presence { Some(until) } else { None };
+        [self.heartbeat.as_ref().map(|it| it.next), measure, leave].into_iter().flatten().min()
+    }
+
+    pub(crate) fn handle(&mut self, event: Event, now: Duration) -> Vec<Effect> {
+        match event {
+            // Once the RM hears `Leaving`, it writes off whatever it has ordered meanwhile.
+            Event::Order(_) | Event::Leave if self.presence != Presence::Serving => {}
+            Event::Order(order) => self.obey(order, now),
+            Event::Started { id, pid } => self.change(id, ContainerState::Running { pid }),
+            Event::Ended { id, exit } => {
+                self.change(id, ContainerState::Ended(exit));
+                self.remove_if_stopped(id.app());
+            }
+            Event::Measured(usage) => self.judge(usage),
+            Event::AppRemoved(app) => self.app_removed(app),
+            Event::Leave => {
+                self.presence = Presence::Leaving { until: now + LEAVE_TIMEOUT };
+                for app in self.apps.keys().copied().collect::<Vec<_>>() {
+                    self.stop_app(app, "its node manager was shut down");
+                }
+            }
+            Event::Tick => self.tick(now),
+        }
+        self.plan_measuring(now);
+        self.go_on_leaving(now);
+        std::mem::take(&mut self.effects)
+    }
+
+    fn obey(&mut self, order: RmToNode, now: Duration) {
+        match order {
+            RmToNode::HeartbeatEvery(every) => {
+                let every = every.max(SHORTEST_HEARTBEAT);
+                self.heartbeat = Some(Heartbeat { every, next: now.saturating_add(every) });
+            }
+            RmToNode::Launch(launch) => self.launch(launch),
+            RmToNode::Stop { id, reason } => self.kill(id, Exit::Stopped(reason)),
+            RmToNode::Acknowledge(id) if self.containers.get(&id).is_some_and(|it| !it.is_live()) => {
+                self.containers.remove(&id);
+                if self.apps[&id.app()] == AppPhase::Live {
+                    self.effects.push(Effect::Forget(id));
+                }
+            }
+            RmToNode::RemoveApp(app) if self.apps.contains_key(&app) => {
+                self.stop_app(app, APP_ENDED);
+            }
+            RmToNode::RemoveApp(app) => self.send(NodeToRm::AppRemoved(app)),
+            _ => {}
+        }
+    }
+
+    fn launch(&mut self, launch: Box<Launch>) {
+        let (id, resources) = (launch.id, launch.resources);
+        if self.containers.contains_key(&id) {
+            return;
+        }
+        let held = |state| HeldContainer { id, resources, state };
+        if *self.apps.entry(id.app()).or_insert(AppPhase::Live) == AppPhase::Live {
+            self.containers.insert(id, Container::new(held(ContainerState::Starting)));
+            self.effects.push(Effect::Start(launch));
+        } else {
+            let stopped = ContainerState::Ended(Exit::Stopped(APP_ENDED.to_owned()));
+            self.send(NodeToRm::Changed(held(stopped)));
+        }
+    }
+
+    fn kill(&mut self, id: ContainerId, exit: Exit) {
+        if let Some(container) = self.containers.get_mut(&id)
+            && container.is_live()
+            && !container.killed
+        {
+            container.killed = true;
+            self.effects.push(Effect::Kill { id, exit });
+        }
+    }
+
+    fn change(&mut self, id: ContainerId, state: ContainerState) {
+        let Some(container) = self.containers.get_mut(&id) else { return };
+        if !container.is_live() || container.held.state == state {
+            return;
+        }
+        // Told that these ended, their masters would ask for others, and perhaps on this node.
+        let silent = container.killed && self.presence != Presence::Serving;
+        container.held.state = state;
+        if !silent {
+            let held = container.held.clone();
+            self.send(NodeToRm::Changed(held));
+        }
+    }
+
+    fn containers_of(&self, app: AppId) -> impl Iterator<Item = &Container> {
+        let all = app.attempt(0).container(0)..=app.attempt(u32::MAX).container(u32::MAX);
+        self.containers.range(all).map(|(_, container)| container)
+    }
+
+    fn stop_app(&mut self, app: AppId, reason: &str) {
+        if self.apps[&app] != AppPhase::Live {
+            return;
+        }
+        self.apps.insert(app, AppPhase::Stopping);
+        for id in self.containers_of(app).map(|it| it.held.id).collect::<Vec<_>>() {
+            self.kill(id, Exit::Stopped(reason.to_owned()));
+        }
+        self.remove_if_stopped(app);
+    }
+
+    fn remove_if_stopped(&mut self, app: AppId) {
+        if self.apps.get(&app) == Some(&AppPhase::Stopping)
+            && !self.containers_of(app).any(Container::is_live)
+        {
+            self.apps.insert(app, AppPhase::Removing);
+            self.effects.push(Effect::RemoveApp(app));
+        }
+    }
+
+    fn app_removed(&mut self, app: AppId) {
+        if self.apps.get(&app) == Some(&AppPhase::Removing) {
+            self.apps.remove(&app);
+            self.containers.retain(|id, _| id.app() != app);
+            self.send(NodeToRm::AppRemoved(app));
+        }
+    }
+
+    fn tick(&mut self, now: Duration) {
+        if let Some(heartbeat) = self.heartbeat.as_mut().filter(|it| it.next <= now) {
+            heartbeat.next = now.saturating_add(heartbeat.every);
+            self.send(NodeToRm::Heartbeat);
+        }
+        if matches!(self.measuring, Measuring::Due(at) if at <= now) {
+            let measured = self.containers.values().filter(|it| it.is_measured());
+            let limits = measured.map(|it| (it.held.id, it.held.resources.memory)).collect();
+            self.effects.push(Effect::Measure(limits));
+            self.measuring = Measuring::UnderWay;
+        }
+    }
+
+    fn judge(&mut self, usage: Vec<(ContainerId, Memory)>) {
+        self.measuring = Measuring::Idle;
+        for (id, used) in usage {
+            let Some(container) = self.containers.get_mut(&id) else { continue };
+            let limit = container.held.resources.memory;
+            if std::mem::replace(&mut container.suspect, used > limit) && used > limit {
+                let why = format!(
+                    "it used {used} of memory, and its limit is {limit}: ask for a larger container"
+                );
+                self.kill(id, Exit::OverLimit(why));
+            }
+        }
+    }
+
+    fn plan_measuring(&mut self, now: Duration) {
+        let measured = self.containers.values().filter(|it| it.is_measured());
+        self.measuring = match (self.measuring, measured.map(|it| it.suspect).max()) {
+            (Measuring::Idle, Some(true)) => Measuring::Due(now + CONFIRM_AFTER),
+            (Measuring::Idle, Some(false)) => Measuring::Due(now + MEASURE_EVERY),
+            (Measuring::Due(_), None) => Measuring::Idle,
+            (unchanged, _) => unchanged,
+        };
+    }
+
+    fn go_on_leaving(&mut self, now: Duration) {
+        if matches!(self.presence, Presence::Leaving { until } if self.live() == 0 || until <= now) {
+            self.send(NodeToRm::Leaving);
+            self.presence = Presence::Left;
+        }
+        if self.presence == Presence::Left && !self.apps.values().any(|it| *it == AppPhase::Removing)
+        {
+            self.presence = Presence::Gone;
+            self.effects.push(Effect::Quit);
+        }
+    }
+
+    fn send(&mut self, message: NodeToRm) {
+        if matches!(self.presence, Presence::Serving | Presence::Leaving { .. }) {
+            self.effects.push(Effect::Send(message));
+        }
+    }
+}
+
+const APP_ENDED: &str = "its application ended";
