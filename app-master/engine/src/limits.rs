@@ -25,6 +25,8 @@ pub(crate) const REDIAL_PAUSE: Duration = Duration::from_millis(200);
 /// How long an exiting master waits for the RM to take its last report.
 pub(crate) const FAREWELL: Duration = Duration::from_secs(2);
 
+/// The most messages in one frame between a master and an executor.
+pub(crate) const FRAME_MESSAGES: usize = 64;
 /// How long the very short tasks that share a slot should take together.
 pub(crate) const LAUNCH_TARGET: Duration = Duration::from_millis(10);
 /// After this long, an executor hands back the tasks of a launch that it has not begun.
@@ -45,8 +47,16 @@ pub(crate) const SKEW_BYTES: u64 = 4 << 20;
 
 /// The size at which a block of records is written out.
 pub(crate) const BLOCK_BYTES: usize = 256 << 10;
-/// The most that a map task buffers over all of its partitions.
-pub(crate) const WRITE_BUFFER_BYTES: usize = 32 << 20;
+/// The share of a slot's memory that a map task buffers over all of its partitions,
+pub(crate) const WRITE_BUFFER_SHARE: f64 = 0.1;
+/// unless its blocks would be smaller than this.
+pub(crate) const LEAST_BLOCK_BYTES: usize = 2 << 10;
+/// The size of a spill's blocks. A merge holds one of each run.
+pub(crate) const SPILL_BLOCK_BYTES: usize = 64 << 10;
+/// Blocks smaller than this are gathered into one write.
+pub(crate) const FILE_BUFFER_BYTES: usize = 32 << 10;
+/// How much of a block is compressed to see whether the rest should be.
+pub(crate) const COMPRESSION_SAMPLE_BYTES: usize = 2 << 10;
 /// How much a reducer asks for at once. It keeps two such windows in flight.
 pub(crate) const FETCH_WINDOW_BYTES: u64 = 4 << 20;
 /// The most ranges in such a window.
@@ -63,6 +73,10 @@ pub(crate) const HEAP_SHARE: f64 = 0.6;
 pub(crate) const CACHE_MOST_SHARE: f64 = 0.8;
 /// and the share that it keeps however much operators want.
 pub(crate) const CACHE_KEPT_SHARE: f64 = 0.4;
+/// An operator that holds less than this share of a slot's memory does not spill.
+pub(crate) const SPILL_LEAST_SHARE: f64 = 0.1;
+/// The share of the machine's memory that a job takes as its own when it runs in one process.
+pub(crate) const LOCAL_MEMORY_SHARE: f64 = 0.5;
 /// A slot's stack.
 pub(crate) const STACK_BYTES: usize = 8 << 20;
 /// The stack that each level of a plan may take, in a debug build too.

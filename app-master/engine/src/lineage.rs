@@ -199,7 +199,8 @@ impl Lineage {
                 let stored = stored.unwrap_or_default();
                 let again = if first { "" } else { ", as above" };
                 let Recipe { site, partitions, .. } = recipe;
-                let _ = writeln!(text, "{indent}{arrow}({partitions}) {site} [{id}]{stored}{again}");
+                let _ =
+                    writeln!(text, "{indent}{arrow}({partitions}) {site} [{id}]{stored}{again}");
             }
             for &(parent, link) in recipe.parents.iter().rev().filter(|_| first) {
                 let crosses = link == Link::Shuffle;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bobbin_history::TaskMetrics;
-use bobbin_protocol::BlobHash;
+use bobbin_protocol::{BlobHash, Cores, NodeName};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ use crate::{Link, Storage};
 pub(crate) struct Register {
     pub(crate) executor: ExecutorId,
     pub(crate) binary: BlobHash,
+    pub(crate) node: NodeName,
+    pub(crate) cores: Cores,
 }
 
 /// An executor's place in its application.
@@ -48,7 +50,11 @@ pub(crate) enum ToExecutor {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum ToMaster {
     /// A launch has ended. Its tasks that have no report were not begun.
-    Finished { launch: TaskId, reports: Vec<Report>, blocks: Vec<(BlockId, Held)> },
+    Finished {
+        launch: TaskId,
+        reports: Vec<Report>,
+        blocks: Vec<(BlockId, Held)>,
+    },
     Ask(u64, Question),
     /// Answers a [`ToExecutor::Export`].
     Exported(Ticket, Option<Stored>),

@@ -108,8 +108,13 @@ mod tests {
 
     #[test]
     fn a_stage_shows_while_it_runs_and_counts_once_however_often_it_starts() {
-        let started =
-            |attempt| Event::StageStarted { stage: 3, attempt, name: "map".into(), tasks: 4, done: 1 };
+        let started = |attempt| Event::StageStarted {
+            stage: 3,
+            attempt,
+            name: "map".into(),
+            tasks: 4,
+            done: 1,
+        };
         let metrics = TaskMetrics { shuffle_bytes_written: 10, ..TaskMetrics::default() };
         let ended =
             |outcome| Event::TaskEnded { stage: 3, partition: 0, executor: 2, outcome, metrics };

@@ -1,6 +1,6 @@
 //! The nodes and executors that there are, and what losing one costs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
 use bobbin_history::Event;
@@ -72,7 +72,8 @@ impl Cluster {
 
     /// An executor, its node and its rack.
     pub(super) fn around_executor(&self, id: ExecutorId) -> impl Iterator<Item = Place> {
-        let places = |at: &Executor| [Place::Executor(at.id), Place::Node(at.node), Place::Rack(at.rack)];
+        let places =
+            |at: &Executor| [Place::Executor(at.id), Place::Node(at.node), Place::Rack(at.rack)];
         self.executor(id).into_iter().flat_map(places)
     }
 
@@ -86,6 +87,12 @@ impl Dag {
     /// How many tasks can run at once.
     pub(crate) fn slots(&self) -> usize {
         self.cluster.slots()
+    }
+
+    /// The names of the nodes that have an executor.
+    pub(crate) fn busy_nodes(&self) -> Vec<String> {
+        let nodes: BTreeSet<_> = self.cluster.executors.iter().map(|at| NodeId(at.node)).collect();
+        nodes.into_iter().map(|node| self.cluster.name_of(node).to_owned()).collect()
     }
 
     /// Takes the name, rack and address of each node that is not lost.

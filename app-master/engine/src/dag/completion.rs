@@ -60,7 +60,8 @@ impl Dag {
         let mut reports = reports.into_iter();
         for (&(index, partition), task) in flight.parts.iter().zip(launch.0..) {
             let InFlight { stage, node, executor, .. } = flight;
-            let (attempt, report) = (Attempt { stage, index, task: TaskId(task), node }, reports.next());
+            let (attempt, report) =
+                (Attempt { stage, index, task: TaskId(task), node }, reports.next());
             if let Some(Report { outcome, metrics, .. }) = &report {
                 let outcome = match outcome {
                     Ok(_) => TaskOutcome::Succeeded,
@@ -84,7 +85,9 @@ impl Dag {
 
     fn awaits(&self, attempt: Attempt) -> bool {
         let part = self.stages.get(&attempt.stage).map(|at| &at.parts[attempt.index as usize]);
-        part.is_some_and(|part| matches!(part.state, PartState::Running(task) if task == attempt.task))
+        part.is_some_and(
+            |part| matches!(part.state, PartState::Running(task) if task == attempt.task),
+        )
     }
 
     fn end_attempt(&mut self, attempt: Attempt, report: Report) {
@@ -119,14 +122,17 @@ impl Dag {
         let stage = self.stages.get_mut(&id).expect("it awaits this task");
         let part = &mut stage.parts[index as usize];
         if !std::mem::replace(&mut part.counted, true) {
-            for (to, update) in updates.into_iter().filter(|(to, _)| self.lineage.get(*to).is_some()) {
+            for (to, update) in
+                updates.into_iter().filter(|(to, _)| self.lineage.get(*to).is_some())
+            {
                 self.updates.entry(to).or_default().insert((id, index), update);
             }
         }
         let size = if let Output::Value(value) = &output { value.len() as u64 } else { 0 };
         (part.state, part.failures) = (PartState::Done { task, node, output }, 0);
         stage.missing -= 1;
-        stage.pace = Some(stage.pace.map_or(metrics.duration, |pace| (pace * 7 + metrics.duration) / 8));
+        stage.pace =
+            Some(stage.pace.map_or(metrics.duration, |pace| (pace * 7 + metrics.duration) / 8));
 
         if let Some(job) = stage.result_of.and_then(|job| self.jobs.get_mut(&job)) {
             job.result_bytes += size;
@@ -154,7 +160,8 @@ impl Dag {
         let stage = &self.stages[&id];
         let part = &stage.parts[index as usize];
         // A stage whose every task fails would otherwise say so thousands of times.
-        let first = part.failures == 1 && stage.parts.iter().filter(|at| at.failures > 0).count() == 1;
+        let first =
+            part.failures == 1 && stage.parts.iter().filter(|at| at.failures > 0).count() == 1;
         if !first && part.failures < TASK_FAILURES {
             return;
         }
@@ -165,7 +172,8 @@ impl Dag {
             let warning = format!("{task} failed on node {node}, and is tried again: {brief}");
             self.effects.push(Effect::Warn(warning));
         } else {
-            let error = format!("{task} failed {TASK_FAILURES} times, last on node {node}: {message}");
+            let error =
+                format!("{task} failed {TASK_FAILURES} times, last on node {node}: {message}");
             self.fail_stage(id, &Error::new(error));
         }
     }
@@ -174,7 +182,8 @@ impl Dag {
     fn lose_output(&mut self, reader: StageId, file: FileName, reason: &str) {
         let Some(&writer) = self.shuffles.get(&file.block.rdd) else { return };
         let parts = &self.stages[&writer].parts;
-        let wrote = |state: &PartState| matches!(*state, PartState::Done { task, .. } if task == file.task);
+        let wrote =
+            |state: &PartState| matches!(*state, PartState::Done { task, .. } if task == file.task);
         // Otherwise that output has been given up or replaced already.
         let Some(index) = parts.iter().position(|part| wrote(&part.state)) else { return };
         self.reopen(writer, index as u32);
@@ -188,7 +197,10 @@ impl Dag {
             self.effects.push(Effect::Warn(format!("{what}, which is computed again: {reason}")));
             self.replan(reader);
         } else {
-            self.fail_stage(reader, &Error::new(format!("{what}, {STAGE_FAILURES} times: {reason}")));
+            self.fail_stage(
+                reader,
+                &Error::new(format!("{what}, {STAGE_FAILURES} times: {reason}")),
+            );
         }
     }
 }

@@ -37,7 +37,9 @@ impl Dag {
                             self.launch(StageId(stage), task, on, near);
                             continue;
                         }
-                        None => "chose a task that is not pending, or an executor with no free slot",
+                        None => {
+                            "chose a task that is not pending, or an executor with no free slot"
+                        }
                     }
                 }
                 Ok(Decision::WaitUntil(time)) => return self.effects.push(Effect::WakeAt(time)),
@@ -77,7 +79,12 @@ impl Dag {
                 break;
             }
             let task = TaskId(launch.0 + tasks.len() as u64);
-            tasks.push(Task { id: task, partition: part.partition, attempt: part.attempts, inputs });
+            tasks.push(Task {
+                id: task,
+                partition: part.partition,
+                attempt: part.attempts,
+                inputs,
+            });
             parts.push((index, part.partition));
             self.stage_mut(id).parts[index as usize].state = PartState::Running(task);
             self.sets[set].remove(index);
@@ -122,7 +129,8 @@ impl Dag {
     /// Tells executors to stop a stage's tasks. Their slots stay taken until they have.
     pub(super) fn cancel_launches(&mut self, stage: StageId) {
         let own = self.launches.iter().filter(|(_, flight)| flight.stage == stage);
-        let cancels = own.map(|(id, flight)| Effect::Send(flight.executor, ToExecutor::Cancel(*id)));
+        let cancels =
+            own.map(|(id, flight)| Effect::Send(flight.executor, ToExecutor::Cancel(*id)));
         self.effects.extend(cancels);
     }
 }

@@ -45,7 +45,9 @@ impl Dag {
             } else {
                 for &parent in step.parents.iter().rev() {
                     match parent {
-                        Parent::Shuffle(rdd) => leaves.push((BlockId { rdd, partition }, Leaf::Shuffle)),
+                        Parent::Shuffle(rdd) => {
+                            leaves.push((BlockId { rdd, partition }, Leaf::Shuffle))
+                        }
                         Parent::Step(parent, link) => {
                             let parents = plan.steps[parent as usize].partitions;
                             let read = link.partitions(partition, step.partitions, parents);
@@ -108,7 +110,10 @@ impl Dag {
         for (block, leaf) in self.leaves(plan, part.partition) {
             match leaf {
                 Leaf::Cached(holders) => {
-                    return holders.iter().flat_map(|&at| self.cluster.around_executor(at)).collect();
+                    return holders
+                        .iter()
+                        .flat_map(|&at| self.cluster.around_executor(at))
+                        .collect();
                 }
                 Leaf::Split(split) if !split.nodes.is_empty() => {
                     let nodes = split.nodes.iter().filter_map(|name| self.cluster.node_named(name));
@@ -120,7 +125,9 @@ impl Dag {
                     else {
                         continue;
                     };
-                    for (node, map) in stage.parts[maps].iter().filter_map(|map| Some((map.node()?, map))) {
+                    for (node, map) in
+                        stage.parts[maps].iter().filter_map(|map| Some((map.node()?, map)))
+                    {
                         *by_node.entry(node).or_default() += map.bytes_for(block.partition);
                     }
                 }
@@ -144,7 +151,9 @@ impl Dag {
         match (labels.next(), labels.count()) {
             (None, _) => format!("partition {}", part.partition),
             (Some(label), 0) => format!("partition {} ({label})", part.partition),
-            (Some(label), more) => format!("partition {} ({label}, and {more} more)", part.partition),
+            (Some(label), more) => {
+                format!("partition {} ({label}, and {more} more)", part.partition)
+            }
         }
     }
 }

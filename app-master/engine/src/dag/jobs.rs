@@ -87,7 +87,8 @@ impl Dag {
     /// Cancels the running jobs of a group, or with nothing all of them.
     pub(crate) fn cancel(&mut self, group: Option<&str>) {
         let chosen = |job: &Job| group.is_none() || job.group.as_deref() == group;
-        let ids: Vec<_> = self.jobs.iter().filter(|(_, job)| chosen(job)).map(|(id, _)| *id).collect();
+        let ids: Vec<_> =
+            self.jobs.iter().filter(|(_, job)| chosen(job)).map(|(id, _)| *id).collect();
         for id in ids {
             let error = format!("job {id} ({}) was cancelled", self.jobs[&id].report.name);
             self.end_job(id, Some(Error::cancelled(error)));

@@ -14,7 +14,8 @@ impl Dag {
         let (mut members, mut stack) = (BTreeSet::from([sink]), vec![sink]);
         while let Some(rdd) = stack.pop() {
             let narrow = self.parents_read(rdd).iter().filter(|(_, link)| *link != Link::Shuffle);
-            stack.extend(narrow.map(|&(parent, _)| parent).filter(|&parent| members.insert(parent)));
+            stack
+                .extend(narrow.map(|&(parent, _)| parent).filter(|&parent| members.insert(parent)));
         }
         members
     }

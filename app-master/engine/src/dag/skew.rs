@@ -12,7 +12,8 @@ impl Dag {
     pub(super) fn split_skewed(&mut self, id: StageId) {
         let sink = self.stages[&id].sink;
         let reducers = self.lineage[sink].partitions;
-        let sides: Vec<_> = self.divisible_shuffles(sink).map(|at| Side::new(at, reducers)).collect();
+        let sides: Vec<_> =
+            self.divisible_shuffles(sink).map(|at| Side::new(at, reducers)).collect();
         if sides.is_empty() {
             return;
         }
@@ -21,7 +22,8 @@ impl Dag {
             let largest = sides.iter().max_by_key(|side| side.sizes[partition as usize]);
             match largest.map(|side| side.pieces(partition)).filter(|pieces| pieces.len() > 1) {
                 Some(pieces) => {
-                    parts.extend(pieces.into_iter().map(|at| Part::new(partition, Some(at.into()))));
+                    parts
+                        .extend(pieces.into_iter().map(|at| Part::new(partition, Some(at.into()))));
                 }
                 None => parts.push(Part::new(partition, None)),
             }

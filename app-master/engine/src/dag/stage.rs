@@ -119,7 +119,8 @@ impl Stage {
     pub(super) fn outputs_for(&self, reducer: u32, maps: Range<usize>) -> Vec<Stored> {
         let stored = |part: &Part| {
             let PartState::Done { task, node, .. } = part.state else { return None };
-            let ranges: Vec<_> = part.extents(reducer).iter().map(|at| (at.offset, at.len)).collect();
+            let ranges: Vec<_> =
+                part.extents(reducer).iter().map(|at| (at.offset, at.len)).collect();
             let block = BlockId { rdd: self.sink, partition: part.partition };
             (!ranges.is_empty()).then_some(Stored { node, file: FileName { block, task }, ranges })
         };

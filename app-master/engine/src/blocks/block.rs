@@ -1,0 +1,141 @@
+//! One block: a checksum, a count of records, a length if it is compressed, and the records.
+
+use std::borrow::Cow;
+
+use crate::limits::{COMPRESSION_SAMPLE_BYTES, VALUE_BYTES};
+
+/// Three little-endian `u32`s: the CRC-32 of all that follows it, the number of records, and their
+/// length before lz4, or 0 if they are stored as they are.
+const HEADER_BYTES: usize = 12;
+
+/// Records on their way into a block.
+#[derive(Debug, Default)]
+pub(super) struct BlockBuffer {
+    bytes: Vec<u8>,
+    records: u32,
+}
+
+impl BlockBuffer {
+    /// Counts one more record, and gives the bytes to append it to.
+    #[inline]
+    pub(super) fn record(&mut self) -> &mut Vec<u8> {
+        self.records += 1;
+        &mut self.bytes
+    }
+
+    /// Whether it has reached `bytes`. Records of no size count as one byte.
+    #[inline]
+    pub(super) fn has_reached(&self, bytes: usize) -> bool {
+        self.bytes.len().max(self.records as usize) >= bytes
+    }
+
+    /// Whether it has no record.
+    pub(super) fn is_empty(&self) -> bool {
+        self.records == 0
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.bytes.clear();
+        self.records = 0;
+    }
+
+    /// The header and the body that store it.
+    pub(super) fn seal(&self) -> Result<([u8; HEADER_BYTES], Cow<'_, [u8]>), String> {
+        if self.bytes.len() > VALUE_BYTES {
+            return Err("a record is larger than 1g when serialized: split it".to_owned());
+        }
+        let (len, body) = match self.compresses_well() {
+            true => (self.bytes.len() as u32, Cow::Owned(lz4_flex::block::compress(&self.bytes))),
+            false => (0, Cow::Borrowed(&self.bytes[..])),
+        };
+        let mut header = [0; HEADER_BYTES];
+        header[4..8].copy_from_slice(&self.records.to_le_bytes());
+        header[8..].copy_from_slice(&len.to_le_bytes());
+        let mut checksum = crc32fast::Hasher::new();
+        checksum.update(&header[4..]);
+        checksum.update(&body);
+        header[..4].copy_from_slice(&checksum.finalize().to_le_bytes());
+        Ok((header, body))
+    }
+
+    /// lz4 costs more than writing and sending do, unless it saves half.
+    fn compresses_well(&self) -> bool {
+        let sample = self.bytes[self.bytes.len() / 2..].get(..COMPRESSION_SAMPLE_BYTES);
+        sample.is_some_and(|sample| lz4_flex::block::compress(sample).len() * 2 <= sample.len())
+    }
+}
+
+/// Encoded records whose checksum has been verified.
+#[derive(Debug, Default)]
+pub struct Block {
+    bytes: Vec<u8>,
+    start: usize,
+    records: u32,
+}
+
+impl Block {
+    /// Checks and unpacks a block as it was stored.
+    pub(super) fn open(bytes: Vec<u8>) -> Result<Self, String> {
+        let damaged = || "a block fails its checksum".to_owned();
+        let (header, body) = bytes.split_first_chunk::<HEADER_BYTES>().ok_or_else(damaged)?;
+        let field = |index: usize| u32::from_le_bytes(header.as_chunks().0[index]);
+        if field(0) != crc32fast::hash(&bytes[4..]) {
+            return Err(damaged());
+        }
+        let records = field(1);
+        match field(2) as usize {
+            0 => Ok(Self { bytes, start: HEADER_BYTES, records }),
+            len => {
+                let bytes = lz4_flex::block::decompress(body, len).map_err(|_| damaged())?;
+                Ok(Self { bytes, start: 0, records })
+            }
+        }
+    }
+
+    /// How many records it has.
+    pub fn records(&self) -> usize {
+        self.records as usize
+    }
+
+    /// The records, end to end.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stored(record: &[u8]) -> Vec<u8> {
+        let mut buffer = BlockBuffer::default();
+        buffer.record().extend_from_slice(record);
+        let (header, body) = buffer.seal().unwrap();
+        [&header[..], &body].concat()
+    }
+
+    #[test]
+    fn a_block_is_compressed_only_where_that_pays() {
+        let noise = (0u32..16_000).flat_map(|n| crc32fast::hash(&n.to_le_bytes()).to_le_bytes());
+        for (record, shrinks) in
+            [(vec![7; 64_000], true), (noise.collect(), false), (vec![], false)]
+        {
+            let bytes = stored(&record);
+            assert_eq!(bytes.len() < record.len(), shrinks);
+            let block = Block::open(bytes).unwrap();
+            assert_eq!((block.records(), block.bytes()), (1, &record[..]));
+        }
+    }
+
+    #[test]
+    fn any_flipped_bit_or_cut_is_noticed() {
+        let whole = stored(b"some record");
+        for at in 0..whole.len() {
+            let mut flipped = whole.clone();
+            flipped[at] ^= 1;
+            assert!(Block::open(flipped).is_err(), "byte {at}");
+            assert!(Block::open(whole[..at].to_vec()).is_err(), "length {at}");
+        }
+    }
+}

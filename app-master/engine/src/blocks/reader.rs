@@ -1,0 +1,102 @@
+//! Reads blocks in order from files on any nodes, with the next ones already on their way.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs::File;
+
+use super::Block;
+use super::fetch::{Fetch, Request};
+use super::file::read_block;
+use crate::Task;
+use crate::executor::interrupt;
+use crate::ids::{ExecutorId, NodeId};
+use crate::limits::{FETCH_WINDOW_BYTES, FETCH_WINDOW_RANGES};
+use crate::wire::{Failure, FileName, Stored};
+
+/// The blocks of a shuffle's partition, or of a cached one. One that can't be had interrupts the
+/// task, and the master has it made again.
+pub struct Blocks {
+    task: Task,
+    /// Who was said to have them, if they are a cached partition.
+    holder: Option<ExecutorId>,
+    unasked: VecDeque<Location>,
+    /// The one being read, and the next.
+    windows: VecDeque<Window>,
+    open: Option<(FileName, File)>,
+}
+
+#[derive(Clone, Copy)]
+struct Location {
+    node: NodeId,
+    file: FileName,
+    range: (u64, u32),
+}
+
+/// Consecutive blocks, and one request to each other node that has some of them.
+struct Window {
+    blocks: VecDeque<Location>,
+    fetches: BTreeMap<NodeId, Fetch>,
+}
+
+impl Blocks {
+    pub(crate) fn new(task: Task, files: &[Stored], holder: Option<ExecutorId>) -> Self {
+        let locations = |stored: &Stored| {
+            let Stored { node, file, ranges } = stored.clone();
+            ranges.into_iter().map(move |range| Location { node, file, range })
+        };
+        let unasked = files.iter().flat_map(locations).collect();
+        Self { task, holder, unasked, windows: VecDeque::new(), open: None }
+    }
+
+    fn ask(&mut self) -> Window {
+        let (mut blocks, mut bytes) = (VecDeque::new(), 0);
+        let mut requests = BTreeMap::<NodeId, Request>::new();
+        while bytes < FETCH_WINDOW_BYTES
+            && blocks.len() < FETCH_WINDOW_RANGES
+            && let Some(at) = self.unasked.pop_front()
+        {
+            blocks.push_back(at);
+            if at.node != self.task.node_id() {
+                bytes += u64::from(at.range.1);
+                requests.entry(at.node).or_default().push_back((at.file, at.range));
+            }
+        }
+        let fetch = |(node, request)| (node, self.task.fetch(node, request));
+        Window { blocks, fetches: requests.into_iter().map(fetch).collect() }
+    }
+
+    fn read_here(&mut self, at: Location) -> Result<Block, String> {
+        let path = || self.task.folder().join(at.file.path());
+        let file = match self.open.take() {
+            Some((name, file)) if name == at.file => file,
+            _ => File::open(path()).map_err(|cause| format!("{}: {cause}", path().display()))?,
+        };
+        read_block(&self.open.insert((at.file, file)).1, at.range)
+    }
+}
+
+impl Iterator for Blocks {
+    type Item = Block;
+
+    fn next(&mut self) -> Option<Block> {
+        self.windows.pop_front_if(|window| window.blocks.is_empty());
+        while self.windows.len() < 2 && !self.unasked.is_empty() {
+            let window = self.ask();
+            self.windows.push_back(window);
+        }
+        let window = self.windows.front_mut()?;
+        let at = window.blocks.pop_front()?;
+        let fetched = window.fetches.get_mut(&at.node).map(Fetch::next);
+        self.task.stop_if_cancelled();
+        if self.holder.is_none() {
+            self.task.measure(|metrics| match fetched {
+                Some(_) => metrics.shuffle_bytes_remote += u64::from(at.range.1),
+                None => metrics.shuffle_bytes_local += u64::from(at.range.1),
+            });
+        }
+        let block = fetched.map_or_else(|| self.read_here(at), |bytes| Block::open(bytes?));
+        Some(block.unwrap_or_else(|reason| match self.holder {
+            Some(holder) => self.task.miss(at.file.block, holder),
+            None => interrupt(Failure::Fetch(at.file, reason)),
+        }))
+    }
+}

@@ -1,0 +1,75 @@
+//! Admits executors, and carries their messages.
+
+use std::sync::{Arc, OnceLock};
+
+use bobbin_protocol::messages::{Exit, MasterToRm};
+use bobbin_protocol::{BlobHash, Incoming, Listener, Refusal, RefusalKind, Role};
+use tokio::sync::mpsc;
+
+use super::session::Master;
+use crate::Error;
+use crate::dag::Fault;
+use crate::link::{own_hash, pump};
+use crate::wire::{Register, Seat, ToExecutor, ToMaster};
+
+pub(super) async fn serve(master: &Arc<Master>, listener: &Listener) {
+    while let Some(incoming) = listener.accept().await {
+        tokio::spawn(attend(master.clone(), incoming));
+    }
+}
+
+async fn attend(master: Arc<Master>, incoming: Incoming) -> Option<()> {
+    let connection = incoming.handshake().await.ok()?;
+    if *connection.peer() != Role::Attempt(master.own.id.attempt) {
+        connection.close();
+        return None;
+    }
+    let (mut sender, mut receiver) = connection.accept().await?;
+    let register: Register = receiver.request(&mut sender).await?;
+    let (id, (link, outgoing)) = (register.executor, mpsc::unbounded_channel());
+    let seat = match admit(&master, register, link) {
+        Ok(seat) => seat,
+        Err(why) => {
+            sender.refuse(Refusal::new(RefusalKind::Invalid, why.to_string())).await.ok()?;
+            sender.finish().await;
+            return None;
+        }
+    };
+    let receive = |messages: Vec<ToMaster>| {
+        master.hub.change(|state| messages.into_iter().for_each(|one| state.dag.receive(id, one)));
+    };
+    let session = async {
+        sender.reply(Ok(seat)).await?;
+        pump(sender, receiver, outgoing, receive).await
+    };
+    let cause = session.await.err().map_or("it hung up".to_owned(), |cause| cause.to_string());
+    // Usually the RM has said by now how it ended.
+    if master.hub.change(|state| state.links.contains_key(&id)) {
+        master.tell(MasterToRm::Release(vec![id.0]));
+        master.lose(id.0, &format!("stopped answering ({cause})"), Fault::Tasks);
+        master.steer(|fleet| fleet.ended(id.0, &Exit::NodeLost));
+    }
+    Some(())
+}
+
+fn admit(
+    master: &Master,
+    Register { executor, binary, node, cores }: Register,
+    link: mpsc::UnboundedSender<ToExecutor>,
+) -> Result<Seat, Error> {
+    static OWN: OnceLock<Result<BlobHash, Error>> = OnceLock::new();
+    if binary != OWN.get_or_init(own_hash).clone()? {
+        return Err(Error::new(
+            "the driver runs another binary than the one that was submitted: submit it again",
+        ));
+    }
+    let seat = master.steer(|fleet| {
+        let slots = fleet.register(executor.0, cores)?;
+        master.hub.change(|state| {
+            let seat = state.dag.add_executor(executor, node.as_str(), slots)?;
+            state.links.insert(executor, Box::new(move |message| drop(link.send(message))));
+            Some(seat)
+        })
+    });
+    seat.ok_or_else(|| Error::new("the driver no longer wants this executor"))
+}

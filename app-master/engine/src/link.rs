@@ -1,0 +1,60 @@
+//! The stream between a master and an executor. Messages that are ready together share a frame.
+
+use std::path::Path;
+
+use bobbin_protocol::{BlobHash, Receiver, Sender};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use crate::Error;
+use crate::limits::FRAME_MESSAGES;
+
+/// Sends what comes from `outgoing` and hands on what arrives, until either side has ended.
+pub(crate) async fn pump<Out: Serialize, In: DeserializeOwned>(
+    sender: Sender,
+    receiver: Receiver,
+    mut outgoing: UnboundedReceiver<Out>,
+    mut receive: impl FnMut(Vec<In>),
+) -> Result<(), bobbin_protocol::Error> {
+    let (mut sender, mut receiver) = (sender.with_cap(u32::MAX), receiver.with_cap(u32::MAX));
+    let write = async {
+        let mut ready = Vec::new();
+        while outgoing.recv_many(&mut ready, FRAME_MESSAGES).await > 0 {
+            match sender.send(&ready).await {
+                Err(bobbin_protocol::Error::Oversized { .. }) => {
+                    for alone in ready.chunks(1) {
+                        sender.send(&alone).await?;
+                    }
+                }
+                other => other?,
+            }
+            ready.clear();
+        }
+        Ok(())
+    };
+    let read = async {
+        while let Some(messages) = receiver.recv().await? {
+            receive(messages);
+        }
+        Ok(())
+    };
+    tokio::select! {
+        ended = write => ended,
+        ended = read => ended,
+    }
+}
+
+/// The hash of this process's binary. Both ends of a link must have the same.
+pub(crate) fn own_hash() -> Result<BlobHash, Error> {
+    let (hash, _) = BlobHash::of_file(Path::new("/proc/self/exe"))
+        .map_err(|cause| Error::new(format_args!("cannot read the job's own binary: {cause}")))?;
+    Ok(hash)
+}
+
+/// A runtime for one thread: its work is light, and the slots have the cores.
+pub(crate) fn runtime() -> Result<Runtime, Error> {
+    let built = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    built.map_err(|cause| Error::new(format_args!("cannot start the job's I/O thread: {cause}")))
+}
