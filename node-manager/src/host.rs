@@ -156,7 +156,12 @@ impl Host {
                 self.session = self.session.take().filter(|session| session.send(message).is_ok());
             }
             Effect::Start(launch) => {
-                tracing::info!("starting {} for {} with {}", launch.id, launch.user, launch.resources);
+                tracing::info!(
+                    "starting {} for {} with {}",
+                    launch.id,
+                    launch.user,
+                    launch.resources
+                );
                 METRICS.containers_launched.increment(1);
                 self.supervise(launch.id, Some(*launch));
             }

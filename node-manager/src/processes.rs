@@ -95,7 +95,9 @@ impl Snapshot {
     /// The members of the session that `leader` began, and their descendants.
     pub(crate) fn session(&self, leader: u32) -> BTreeSet<ProcessId> {
         let members = self.0.values().flatten().filter(|stat| stat.session == leader);
-        members.flat_map(|stat| self.descendants(stat.id.pid).into_iter().chain([stat.id])).collect()
+        members
+            .flat_map(|stat| self.descendants(stat.id.pid).into_iter().chain([stat.id]))
+            .collect()
     }
 
     /// The anonymous memory of the descendants of `pid`. Pages that forked processes share are

@@ -78,8 +78,11 @@ fn write_plan(node: &Node, launch: &Launch) -> Result<()> {
     let Launch { id, resources, ref command, ref credential, .. } = *launch;
     let folder = node.folder.container(id);
     let member = node.membership.borrow().clone().context("the node has not joined")?;
-    let host =
-        HostNode::new(member.info.name.clone(), member.info.address, node.folder.app_data(id.app()));
+    let host = HostNode::new(
+        member.info.name.clone(),
+        member.info.address,
+        node.folder.app_data(id.app()),
+    );
     let profile = member.profile.with_credential(credential.clone());
     ContainerContext::new(id, resources, profile, Some(host)).save(&folder.context())?;
 

@@ -157,7 +157,8 @@ fn kill_remains(started: &Started, just_died: bool) {
         let snapshot = Snapshot::take();
         let mut remains = snapshot.session(started.shim.pid);
         if started.root.exists() {
-            remains.extend(snapshot.descendants(started.root.pid).into_iter().chain([started.root]));
+            remains
+                .extend(snapshot.descendants(started.root.pid).into_iter().chain([started.root]));
         }
         remains.retain(|&process| killed.insert(process));
         if remains.is_empty() {

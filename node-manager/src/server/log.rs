@@ -12,7 +12,11 @@ use super::ranges::read_at;
 use crate::folder::blocking;
 use crate::logs::Logs;
 
-pub(super) async fn send(logs: &Logs, request: LogRequest, sender: &mut Sender) -> Result<(), Error> {
+pub(super) async fn send(
+    logs: &Logs,
+    request: LogRequest,
+    sender: &mut Sender,
+) -> Result<(), Error> {
     let LogRequest { container, stream, mut offset, follow } = request;
     let refusal = |cause: io::Error| match cause.kind() {
         io::ErrorKind::NotFound => Refusal::new(

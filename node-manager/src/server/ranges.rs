@@ -102,8 +102,8 @@ impl Reader {
             Refusal::new(kind, format!("cannot read {path:.256} in {}: {why}", self.root.display()))
         };
         let not_plain = "it must be a regular file below that folder, reached by no symbolic link";
-        let opened = open_beneath(&self.root, Path::new(path))
-            .and_then(|file| Ok((file.metadata()?, file)));
+        let opened =
+            open_beneath(&self.root, Path::new(path)).and_then(|file| Ok((file.metadata()?, file)));
         let (metadata, file) = opened.map_err(|cause| match Errno::from_io_error(&cause) {
             Some(Errno::NOENT) => refusal(RefusalKind::NotFound, &"there is no such file"),
             Some(Errno::INVAL | Errno::LOOP | Errno::NOTDIR | Errno::NAMETOOLONG | Errno::NXIO) => {

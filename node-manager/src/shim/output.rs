@@ -66,7 +66,10 @@ impl Output {
         let kept = unwritten.min(tail.len() as u64);
         if unwritten > kept {
             let (lost, cap) = (unwritten - kept, Memory(self.cap));
-            writeln!(self.log, "\n[{lost} bytes are left out here: the log passed its cap of {cap}]")?;
+            writeln!(
+                self.log,
+                "\n[{lost} bytes are left out here: the log passed its cap of {cap}]"
+            )?;
         }
         self.log.write_all(&tail[tail.len() - kept as usize..])
     }

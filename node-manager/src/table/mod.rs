@@ -50,7 +50,9 @@ enum Presence {
     #[default]
     Serving,
     /// It waits for its containers to end.
-    Leaving { until: Duration },
+    Leaving {
+        until: Duration,
+    },
     /// It has told the RM, and waits for the folders to go.
     Left,
     Gone,
@@ -112,7 +114,8 @@ impl Table {
     /// When [`Event::Tick`] is next wanted.
     pub(crate) fn deadline(&self) -> Option<Duration> {
         let measure = if let Measuring::Due(at) = self.measuring { Some(at) } else { None };
-        let leave = if let Presence::Leaving { until } = self.presence { Some(until) } else { None };
+        let leave =
+            if let Presence::Leaving { until } = self.presence { Some(until) } else { None };
         [self.heartbeat.as_ref().map(|it| it.next), measure, leave].into_iter().flatten().min()
     }
 
@@ -149,7 +152,9 @@ impl Table {
             }
             RmToNode::Launch(launch) => self.launch(launch),
             RmToNode::Stop { id, reason } => self.kill(id, Exit::Stopped(reason)),
-            RmToNode::Acknowledge(id) if self.containers.get(&id).is_some_and(|it| !it.is_live()) => {
+            RmToNode::Acknowledge(id)
+                if self.containers.get(&id).is_some_and(|it| !it.is_live()) =>
+            {
                 self.containers.remove(&id);
                 if self.apps[&id.app()] == AppPhase::Live {
                     self.effects.push(Effect::Forget(id));
@@ -273,11 +278,13 @@ impl Table {
     }
 
     fn go_on_leaving(&mut self, now: Duration) {
-        if matches!(self.presence, Presence::Leaving { until } if self.live() == 0 || until <= now) {
+        if matches!(self.presence, Presence::Leaving { until } if self.live() == 0 || until <= now)
+        {
             self.send(NodeToRm::Leaving);
             self.presence = Presence::Left;
         }
-        if self.presence == Presence::Left && !self.apps.values().any(|it| *it == AppPhase::Removing)
+        if self.presence == Presence::Left
+            && !self.apps.values().any(|it| *it == AppPhase::Removing)
         {
             self.presence = Presence::Gone;
             self.effects.push(Effect::Quit);

@@ -1,0 +1,117 @@
+//! Nodes that join, fall silent, leave and come back.
+
+use bobbin_protocol::Role;
+use bobbin_protocol::messages::{ContainerState, NodeState, NodeToRm, Registration, RmRequest};
+
+use super::bench::{Bench, NODE, NOTHING, RUNNING, WORKER, assert_says};
+use crate::samples::{code, job, registration, want};
+
+const B_IS_LOST: [&str; 4] =
+    ["forget b", "b: end", "m1: nodes [a]", "m1: 2 was lost with its node"];
+
+#[test]
+fn masters_hear_of_a_new_node_before_a_grant_on_it() {
+    let mut bench = Bench::running(job());
+    bench.want(1, want([3], NODE));
+    assert_eq!(
+        bench.join(registration("c", NODE)),
+        [
+            "store c",
+            "c: ok",
+            "c: beat 2s",
+            "m1: nodes [a b c]",
+            "m1: granted 3 on c, 4/4g",
+            "c: launch 1.3"
+        ]
+    );
+}
+
+#[test]
+fn a_silent_node_is_lost_after_ten_seconds_and_masters_hear_that_before_the_ends() {
+    let mut bench = Bench::running(job());
+    bench.beating.remove("b");
+    assert_eq!(bench.pass(9_999), NOTHING);
+    assert_eq!(bench.pass(1), B_IS_LOST);
+    assert_eq!(bench.nodes()[1].state, NodeState::Lost);
+}
+
+#[test]
+fn a_node_that_leaves_is_lost_at_once() {
+    assert_eq!(Bench::running(job()).node("b", NodeToRm::Leaving), B_IS_LOST);
+}
+
+#[test]
+fn an_application_fails_with_its_masters_node() {
+    let mut bench = Bench::running(job());
+    assert_says(&bench.node("a", NodeToRm::Leaving), "b: remove", "1");
+    bench.removed("b", 1);
+    assert_eq!(bench.status(1).diagnostics, "its master, on node a, was lost with its node");
+}
+
+#[test]
+fn the_resource_managers_own_pause_loses_no_node() {
+    let mut bench = Bench::running(job());
+    bench.rig.now += 3_600_000;
+    assert_eq!(bench.step(Vec::new()), NOTHING);
+    assert_eq!(bench.pass(60_000), NOTHING);
+}
+
+#[test]
+fn a_second_node_cannot_take_a_name_in_use() {
+    let mut bench = Bench::running(job());
+    let second = Registration { instance: 2, ..registration("b", NODE) };
+    let request = RmRequest::NodeSession(Box::new(second.clone()));
+    assert_says(&bench.open("second", Role::Node, request), "second: Invalid", "--name");
+    assert_eq!(bench.nodes()[1].used, WORKER);
+
+    bench.close("b");
+    let lines = bench.join(second);
+    assert_eq!(lines[2..4], B_IS_LOST[2..]);
+    assert_eq!(lines[4..], ["b: ok", "b: beat 2s", "m1: nodes [a b]"]);
+}
+
+#[test]
+fn a_node_that_is_out_of_touch_keeps_its_containers_and_is_given_no_more() {
+    let mut bench = Bench::running(job());
+    assert_eq!(bench.close("b"), NOTHING);
+    assert!(matches!(bench.nodes()[1].state, NodeState::Unavailable(_)));
+    assert_eq!(bench.want(1, want([3], crate::samples::size(3000, 3072)))[1], "a: launch 1.3");
+    assert_eq!(bench.want(1, want([4], WORKER)), ["m1: considered"]);
+    assert_eq!(
+        bench.rejoin("b", vec![bench.held(1, 2, RUNNING)]),
+        ["b: ok", "b: beat 2s", "m1: granted 4 on b, 1/1g", "b: launch 1.4"]
+    );
+}
+
+#[test]
+fn orders_that_a_broken_session_swallowed_are_given_again() {
+    let mut bench = Bench::new(&[("a", NODE)]);
+    bench.submit(job());
+    assert_eq!(bench.rejoin("a", vec![]), ["a: end", "a: ok", "a: beat 2s", "a: launch 1.1"]);
+    bench.close("a");
+    assert_eq!(bench.kill(1), ["store 1 killed", "user: ok"]);
+    assert_eq!(bench.rejoin("a", vec![bench.held(1, 1, RUNNING)])[2..], ["a: remove 1"]);
+}
+
+#[test]
+fn an_end_that_is_reported_twice_is_told_once_a_session() {
+    let mut bench = Bench::running(job());
+    assert_eq!(bench.exit("b", 1, 2, code(1)), ["m1: 2 exited with code 1"]);
+    let ended = bench.held(1, 2, ContainerState::Ended(code(1)));
+    assert_eq!(bench.rejoin("b", vec![ended]), ["b: end", "b: ok", "b: beat 2s"]);
+    assert_eq!(
+        bench.attach(1),
+        ["m1: end", "m1: welcome [a b]", "m1: granted 2 on b, 1/1g", "m1: 2 exited with code 1"]
+    );
+}
+
+#[test]
+fn a_lost_node_that_returns_must_stop_what_it_ran_and_is_charged_until_it_has() {
+    let mut bench = Bench::running(job());
+    bench.beating.remove("b");
+    bench.pass(10_000);
+    assert_says(&bench.rejoin("b", vec![bench.held(1, 2, RUNNING)]), "b: stop", "1.2");
+    assert_eq!(bench.nodes()[1].used, WORKER);
+    assert_eq!(bench.exit("b", 1, 2, code(0)), NOTHING);
+    assert_eq!(bench.nodes()[1].containers, 0);
+}

@@ -1,0 +1,82 @@
+//! A new RM takes over from the store and from what the nodes report.
+
+use bobbin_protocol::messages::{AppState, ContainerState, MasterToRm};
+
+use super::bench::{Bench, NODE, NOTHING, RUNNING, WORKER, assert_says};
+use crate::samples::{code, job, want};
+
+#[test]
+fn running_containers_are_adopted_and_nothing_starts_twice() {
+    let mut bench = Bench::running(job());
+    let (status, nodes) = (bench.status(1), bench.nodes());
+    assert_eq!(bench.restart(), NOTHING);
+    assert_eq!(bench.attach(1), NOTHING);
+    assert_eq!(bench.rejoin("a", vec![bench.held(1, 1, RUNNING)]), ["a: ok", "a: beat 2s"]);
+    assert_eq!(
+        bench.rejoin("b", vec![bench.held(1, 2, RUNNING)]),
+        ["b: ok", "b: beat 2s", "m1: welcome [a b]", "m1: granted 2 on b, 1/1g"]
+    );
+    assert_eq!(bench.want(1, want([2], WORKER)), ["m1: considered"]);
+    assert_eq!((bench.status(1), bench.nodes()), (status, nodes));
+    bench.submit(job());
+    assert!(bench.app(2) > bench.app(1));
+}
+
+#[test]
+fn ends_that_came_meanwhile_are_acted_on() {
+    let mut bench = Bench::running(job());
+    bench.restart();
+    bench.rejoin("a", vec![bench.held(1, 1, RUNNING)]);
+    bench.rejoin("b", vec![bench.held(1, 2, ContainerState::Ended(code(4)))]);
+    assert_eq!(bench.attach(1)[2], "m1: 2 exited with code 4");
+    assert_eq!(bench.master(1, MasterToRm::Acknowledge(vec![2])), ["b: ack 1.2"]);
+
+    bench.restart();
+    let master = bench.held(1, 1, ContainerState::Ended(code(0)));
+    assert_eq!(bench.rejoin("a", vec![master])[0], "store 1 succeeded");
+    bench.removed("a", 1);
+    assert_eq!(bench.status(1).state, AppState::Running, "node b may still have its files");
+    bench.rejoin("b", vec![]);
+    assert_eq!(bench.status(1).state, AppState::Succeeded);
+}
+
+#[test]
+fn a_master_whose_launch_never_left_is_launched_where_it_was_placed() {
+    let mut bench = Bench::new(&[("a", NODE), ("b", NODE)]);
+    bench.submit(job());
+    bench.restart();
+    assert_eq!(bench.rejoin("b", vec![])[2..], NOTHING);
+    assert_eq!(bench.rejoin("a", vec![])[2..], ["a: launch 1.1"]);
+}
+
+#[test]
+fn a_node_is_given_nothing_until_it_has_said_what_it_holds() {
+    let mut bench = Bench::new(&[("a", NODE)]);
+    bench.restart();
+    assert_eq!(bench.submit(job()), ["store 1", "user: submitted 1"]);
+    bench.restart();
+    assert_eq!(bench.rejoin("a", vec![]), ["store 1", "a: ok", "a: beat 2s", "a: launch 1.1"]);
+}
+
+#[test]
+fn a_node_that_does_not_return_holds_masters_up_only_for_its_timeout() {
+    let mut bench = Bench::running(job());
+    bench.restart();
+    bench.rejoin("a", vec![bench.held(1, 1, RUNNING)]);
+    bench.attach(1);
+    assert_eq!(bench.pass(10_000), ["forget b", "m1: welcome [a]"]);
+}
+
+#[test]
+fn a_damaged_record_harms_only_its_own_application() {
+    let mut bench = Bench::new(&[("a", NODE)]);
+    bench.submit(job());
+    bench.submit(job());
+    let first = bench.app(1);
+    bench.rig.stored.apps.insert(first, None);
+    bench.restart();
+    let held = vec![bench.held(1, 1, RUNNING), bench.held(2, 1, RUNNING)];
+    assert_eq!(bench.rejoin("a", held)[2..], ["a: remove 1", "a: stop 1.1"]);
+    assert_says(&bench.watch(1), "w1: failed", "damaged");
+    assert_eq!(bench.watch(2), ["w2: running"]);
+}

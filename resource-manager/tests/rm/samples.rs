@@ -1,0 +1,63 @@
+//! Short ways to write messages.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bobbin_protocol::messages::{
+    Command, Exit, MasterPlace, NodeInfo, Program, Registration, Submission, Want,
+};
+use bobbin_protocol::{Cores, Memory, Resources};
+
+pub(crate) const MASTER: Resources = size(100, 512);
+
+pub(crate) const fn size(millicores: u64, mebibytes: u32) -> Resources {
+    Resources::new(Cores(millicores), Memory::mib(mebibytes))
+}
+
+pub(crate) fn command() -> Command {
+    let program = Program::Installed("true".to_owned());
+    Command { program, args: Vec::new(), env: BTreeMap::new(), files: Vec::new() }
+}
+
+/// A cluster-mode submission with a token of its own.
+pub(crate) fn job() -> Submission {
+    static TOKENS: AtomicU64 = AtomicU64::new(1);
+    Submission {
+        token: TOKENS.fetch_add(1, Ordering::Relaxed).into(),
+        name: "job".to_owned(),
+        queue: "default".to_owned(),
+        priority: 0,
+        unique: None,
+        timeout: None,
+        command: command(),
+        master: MasterPlace::Container(MASTER),
+        worker: None,
+    }
+}
+
+pub(crate) fn client_job() -> Submission {
+    Submission { master: MasterPlace::Client, ..job() }
+}
+
+pub(crate) fn want(containers: impl IntoIterator<Item = u32>, size: Resources) -> Want {
+    let containers = containers.into_iter().collect();
+    Want { containers, least: size, most: size, node: None, command: command() }
+}
+
+/// That of a node that holds nothing.
+pub(crate) fn registration(name: &str, capacity: Resources) -> Registration {
+    let nowhere = ([127, 0, 0, 1], 0).into();
+    let info = NodeInfo {
+        name: name.parse().unwrap(),
+        address: nowhere,
+        http: nowhere,
+        rack: "default".to_owned(),
+        capacity,
+        arch: "x86_64".to_owned(),
+    };
+    Registration { info, instance: 1, containers: Vec::new(), apps: Vec::new() }
+}
+
+pub(crate) fn code(code: i32) -> Exit {
+    Exit::Code { code, stderr: String::new() }
+}

@@ -1,0 +1,111 @@
+//! The command line, the folder and `/metrics`.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use bobbin_protocol::Error;
+
+use super::daemon::{Daemon, resource_manager};
+use crate::samples::{job, registration, size};
+
+#[track_caller]
+fn assert_fails(home: &Path, args: &[&str], says: &str) {
+    let output = resource_manager(home).current_dir(home).args(args).output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1), "{stderr}");
+    assert!(stderr.contains(says), "{stderr}");
+}
+
+#[test]
+fn the_folder_and_all_in_it_are_private() {
+    let rm = Daemon::start();
+    let mode = |name| rm.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(["", "uploads"].map(mode), [0o700; 2]);
+    let files = ["admin.profile", "node.profile", "authority.toml", "state.redb"];
+    assert_eq!(files.map(mode), [0o600; 4]);
+}
+
+#[test]
+fn a_folder_or_a_port_in_use_is_named_with_its_flag() {
+    let (rm, other) = (Daemon::start(), tempfile::tempdir().unwrap());
+    assert_fails(rm.home.path(), &["serve"], "choose another folder with --dir");
+    for (flag, address) in [("--listen", rm.address), ("--http", rm.http)] {
+        let says = format!("already in use (os error 98); choose another address with {flag}");
+        assert_fails(other.path(), &["serve", flag, &address.to_string()], &says);
+    }
+}
+
+#[test]
+fn bad_settings_are_named() {
+    let home = tempfile::tempdir().unwrap();
+    assert_fails(home.path(), &["serve", "--config", "rm.toml"], "settings in rm.toml");
+    for (settings, says) in [
+        ("policy = 'lottery'", "one of fair, fifo"),
+        ("polcy = 'fifo'", "unknown field `polcy`"),
+        ("node_timeout = '1ms'", "at least 500ms"),
+        ("upload_cap = '12'", "a size with a unit"),
+        ("retained_applications = 0", "must be 1 to"),
+    ] {
+        std::fs::write(home.path().join("rm.toml"), settings).unwrap();
+        assert_fails(home.path(), &["serve", "--config", "rm.toml"], says);
+    }
+}
+
+#[test]
+fn a_damaged_store_or_authority_is_named_and_left_as_it_is() {
+    let mut rm = Daemon::start();
+    rm.terminate();
+    let store = std::fs::read(rm.path("state.redb")).unwrap();
+    for (name, bytes, says) in [
+        ("state.redb", &b"not a store"[..], "move that file away"),
+        ("state.redb", &store[..store.len() / 2], "move that file away"),
+        ("authority.toml", b"not a key", "from a backup"),
+    ] {
+        std::fs::write(rm.path(name), bytes).unwrap();
+        assert_fails(rm.home.path(), &["serve"], says);
+        assert!(std::fs::read(rm.path(name)).unwrap() == bytes, "{name} was changed");
+    }
+}
+
+#[tokio::test]
+async fn sigterm_ends_it_cleanly_and_ends_its_sessions() {
+    let mut rm = Daemon::start();
+    let mut node = rm.join(registration("a", size(1000, 1024))).await;
+    assert!(rm.terminate().success());
+    assert!(matches!(node.receiver.recv::<()>().await, Err(Error::Lost(_)) | Ok(None)));
+}
+
+#[tokio::test]
+async fn nodes_and_metrics_show_what_is_in_use() {
+    let rm = Daemon::start();
+    let _node = rm.join(registration("a", size(2000, 4096))).await;
+    rm.client("admin").await.submit(job()).await.unwrap();
+
+    let print =
+        |args: &[&str]| resource_manager(rm.home.path()).args(args).output().unwrap().stdout;
+    assert_eq!(
+        String::from_utf8(print(&["nodes"])).unwrap(),
+        "NAME  STATE    ADDRESS      RACK     CORES  MEMORY   CONTAINERS\n\
+         a     running  127.0.0.1:0  default  0.1/2  512m/4g  1\n"
+    );
+    let json: serde_json::Value = serde_json::from_slice(&print(&["nodes", "--json"])).unwrap();
+    assert_eq!((&json[0]["name"], &json[0]["used_cores"]), (&"a".into(), &0.1.into()));
+
+    let (mut http, mut page) = (TcpStream::connect(rm.http).unwrap(), String::new());
+    http.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+    http.read_to_string(&mut page).unwrap();
+    for line in [
+        r#"bobbin_nodes{state="running"} 1"#,
+        r#"bobbin_cores{state="free"} 1.9"#,
+        "bobbin_applications_submitted_total 1",
+    ] {
+        assert!(page.lines().any(|it| it == line), "{page}");
+    }
+}
+
+#[test]
+fn nodes_without_a_profile_says_how_to_get_one() {
+    assert_fails(tempfile::tempdir().unwrap().path(), &["nodes"], "start `resource-manager serve`");
+}

@@ -1,0 +1,7 @@
+//! The `resource-manager` binary, over real sockets and a real folder.
+
+mod command;
+mod daemon;
+mod sessions;
+mod trust;
+mod uploads;
