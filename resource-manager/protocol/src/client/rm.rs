@@ -20,6 +20,9 @@ pub struct RmClient {
 impl RmClient {
     /// Connects to the first of the profile's addresses that answers.
     pub async fn connect(dialer: &Dialer, profile: &Profile) -> Result<Self, Error> {
+        if profile.addresses.is_empty() {
+            return Err(Error::Credential("it comes with no resource manager's address".into()));
+        }
         for name in &profile.addresses {
             for address in tokio::net::lookup_host(name).await.into_iter().flatten() {
                 match dialer.dial(address, Role::ResourceManager).await {

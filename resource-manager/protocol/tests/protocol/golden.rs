@@ -1,0 +1,180 @@
+//! The bytes of every message. Job binaries outlive the daemons' upgrades, so a released line of
+//! `golden/*.txt` never changes: a new variant adds a line.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use bobbin_protocol::messages::{
+    AppState, ContainerState, Exit, FileRanges, Launch, LogChunk, LogStream, MasterPlace,
+    MasterToRm, NodeReport, NodeRequest, NodeState, NodeToRm, Program, Registration, RmRequest,
+    RmToMaster, RmToNode, Submitted, Want, Welcome,
+};
+use bobbin_protocol::{Refusal, RefusalKind};
+use proptest::prelude::{any, proptest};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::samples::{
+    APP, LARGE, SMALL, command, container, credential, file, hash, held, log_request, node,
+    progress, report, submission,
+};
+
+trait Wire: Serialize + DeserializeOwned + PartialEq + Debug {}
+impl<T: Serialize + DeserializeOwned + PartialEq + Debug> Wire for T {}
+
+/// A line of `name` and the value's bytes in hex, having checked that they read back.
+fn line<T: Wire>(name: &str, value: &T) -> String {
+    let bytes = postcard::to_stdvec(value).unwrap();
+    assert_eq!(&postcard::from_bytes::<T>(&bytes).unwrap(), value);
+    format!("{name} {}\n", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+}
+
+/// A line for each variant of an enum, having checked that none is left out.
+fn variants<T: Wire, const N: usize>(values: [T; N]) -> String {
+    let name = std::any::type_name::<T>().rsplit("::").next().unwrap();
+    let next = postcard::from_bytes::<T>(&[N as u8]);
+    assert_eq!(next, Err(postcard::Error::SerdeDeCustom), "{name} has a variant with no sample");
+    let named = |value: &T| {
+        let variant: String =
+            format!("{value:?}").chars().take_while(char::is_ascii_alphabetic).collect();
+        line(&format!("{name}::{variant}"), value)
+    };
+    values.iter().map(named).collect()
+}
+
+#[track_caller]
+fn check(parts: &[String], golden: &str) {
+    let actual = parts.concat();
+    assert!(actual == golden, "the bytes are now:\n{actual}");
+}
+
+#[test]
+fn requests_keep_their_bytes() {
+    let (containers, apps) = (vec![held()], vec![APP]);
+    let registration = Registration { info: node(), instance: 1 << 70, containers, apps };
+    let to_rm = variants([
+        RmRequest::Upload { hash: hash(), len: 7 },
+        RmRequest::Download(hash()),
+        RmRequest::Submit(Box::new(submission())),
+        RmRequest::List,
+        RmRequest::Status(APP),
+        RmRequest::Watch(APP),
+        RmRequest::Kill { app: APP, reason: "why".into() },
+        RmRequest::Conclude { app: APP, exit_code: 1 },
+        RmRequest::ReadLog(log_request()),
+        RmRequest::Nodes,
+        RmRequest::NodeSession(Box::new(registration)),
+        RmRequest::MasterSession,
+    ]);
+    let files = vec![FileRanges { path: "p".into(), ranges: vec![(8, 9)] }];
+    let to_node = variants([
+        NodeRequest::ReadRanges { app: APP, files },
+        NodeRequest::ReadLog(log_request()),
+    ]);
+    check(&[to_rm, to_node], include_str!("golden/requests.txt"));
+}
+
+#[test]
+fn replies_keep_their_bytes() {
+    let client_master = Some((container(), credential()));
+    let listed = NodeReport { info: node(), state: NodeState::Lost, used: SMALL, containers: 7 };
+    let parts = [
+        line("Ok", &Ok::<(), Refusal>(())),
+        line("Err", &Err::<(), _>(Refusal::new(RefusalKind::Invalid, "why"))),
+        line("Submitted", &Submitted { app: APP, twin: false, client_master }),
+        line("AppReport", &report()),
+        line("NodeReport", &listed),
+        line("Welcome", &Welcome { command: command(), nodes: vec![node()] }),
+        variants([LogChunk::Data("text".into()), LogChunk::End]),
+    ];
+    check(&parts, include_str!("golden/replies.txt"));
+}
+
+#[test]
+fn sessions_keep_their_bytes() {
+    let (id, name, user) = (container(), node().name, "ann".into());
+    let launch =
+        Launch { id, user, resources: SMALL, command: command(), credential: credential() };
+    let want = Want {
+        containers: vec![2, 3],
+        least: SMALL,
+        most: LARGE,
+        node: Some(name.clone()),
+        command: command(),
+    };
+    let parts = [
+        variants([
+            NodeToRm::Heartbeat,
+            NodeToRm::Changed(held()),
+            NodeToRm::AppRemoved(APP),
+            NodeToRm::Leaving,
+        ]),
+        variants([
+            RmToNode::HeartbeatEvery(Duration::from_secs(2)),
+            RmToNode::Launch(Box::new(launch)),
+            RmToNode::Stop { id, reason: "why".into() },
+            RmToNode::Acknowledge(id),
+            RmToNode::RemoveApp(APP),
+        ]),
+        variants([
+            MasterToRm::Want(vec![want]),
+            MasterToRm::Release(vec![2]),
+            MasterToRm::Acknowledge(vec![2]),
+            MasterToRm::Progress(progress()),
+        ]),
+        variants([
+            RmToMaster::Nodes(vec![node()]),
+            RmToMaster::Granted { container: 2, node: name, resources: SMALL },
+            RmToMaster::Ended { container: 2, exit: Exit::NodeLost },
+            RmToMaster::Refused { containers: vec![2], reason: "why".into() },
+            RmToMaster::Considered,
+            RmToMaster::Stop("why".into()),
+        ]),
+    ];
+    check(&parts, include_str!("golden/sessions.txt"));
+}
+
+#[test]
+fn the_enums_inside_messages_keep_their_bytes() {
+    use AppState::{Accepted, Killed, Running, Succeeded};
+    use RefusalKind::{Forbidden, Invalid, NotFound, Unavailable, Unsupported};
+    let parts = [
+        variants([Program::Shipped(file()), Program::Installed("sh".into())]),
+        variants([MasterPlace::Container(SMALL), MasterPlace::Client]),
+        variants([Accepted, Running, Succeeded, AppState::Failed, Killed]),
+        variants([
+            Exit::Code { code: 1, stderr: "e".into() },
+            Exit::Signal { signal: 9, stderr: "e".into() },
+            Exit::NotStarted("why".into()),
+            Exit::OverLimit("why".into()),
+            Exit::Stopped("why".into()),
+            Exit::NodeLost,
+        ]),
+        variants([
+            ContainerState::Starting,
+            ContainerState::Running { pid: 7 },
+            ContainerState::Ended(Exit::NodeLost),
+        ]),
+        variants([NodeState::Running, NodeState::Unavailable("why".into()), NodeState::Lost]),
+        variants([LogStream::Stdout, LogStream::Stderr]),
+        variants([Unsupported, Forbidden, NotFound, Invalid, Unavailable, RefusalKind::Failed]),
+    ];
+    check(&parts, include_str!("golden/enums.txt"));
+}
+
+proptest! {
+    #[test]
+    fn a_damaged_request_is_an_error_or_another_whole_request(
+        place in any::<proptest::sample::Index>(),
+        byte in any::<u8>(),
+    ) {
+        let mut bytes = postcard::to_stdvec(&RmRequest::Submit(Box::new(submission()))).unwrap();
+        let place = place.index(bytes.len());
+        assert!(postcard::from_bytes::<RmRequest>(&bytes[..place]).is_err());
+        bytes[place] = byte;
+        if let Ok(request) = postcard::from_bytes::<RmRequest>(&bytes) {
+            let again = postcard::to_stdvec(&request).unwrap();
+            assert_eq!(postcard::from_bytes(&again), Ok(request));
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! What other releases rely on: the bytes of messages and files, and who may connect.
+
+mod files;
+mod golden;
+mod samples;
+mod transport;
