@@ -69,6 +69,8 @@ where
     D: Deserializer<'de>,
     Text: FromStr<Err: Display> + Into<T>,
 {
-    let text = String::deserialize(deserializer)?;
+    let unquoted =
+        |_| serde::de::Error::custom(r#"give it a unit and quotes, as in "10s" or "4g""#);
+    let text = String::deserialize(deserializer).map_err(unquoted)?;
     text.parse::<Text>().map(Into::into).map_err(serde::de::Error::custom)
 }

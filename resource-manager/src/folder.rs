@@ -17,7 +17,7 @@ impl Folder {
     /// Makes the folder if need be. One that exists keeps its mode: all that is put in it is private.
     pub(crate) fn lock(path: &Path) -> Result<Self> {
         let shown = path.display();
-        let unusable = || format!("cannot use the folder {shown}; choose another with --dir");
+        let unusable = || format!("cannot use the folder {shown} (choose another with --dir)");
         let locked = create_private(path).and_then(|()| File::open(path)).with_context(unusable)?;
         match locked.try_lock() {
             Ok(()) => Ok(Self { path: path.to_owned(), locked }),

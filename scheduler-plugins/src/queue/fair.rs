@@ -40,6 +40,41 @@ mod tests {
         assert_eq!(pick([(0, 2, 8), (0, 6, 2)]), 0);
     }
 
+    /// The example in the paper.
+    #[test]
+    fn nine_cores_and_eighteen_gigabytes_hold_three_of_1_4_and_two_of_3_1() {
+        let (capacity, asks) = (Amounts::new(9, 18), [(1, 4), (3, 1)]);
+        let mut granted = [0, 0];
+        loop {
+            let held =
+                |app: usize| Amounts::new(asks[app].0 * granted[app], asks[app].1 * granted[app]);
+            let fits = |&app: &usize| {
+                held(0).millicores + held(1).millicores + asks[app].0 <= capacity.millicores
+                    && held(0).memory_bytes + held(1).memory_bytes + asks[app].1
+                        <= capacity.memory_bytes
+            };
+            let candidate = |app| Candidate::new(app as u64, "ann".into(), 0, held(app));
+            let waiting: Vec<_> = (0..2).filter(fits).map(candidate).collect();
+            if waiting.is_empty() {
+                break;
+            }
+            let picked = Fair.pick(&QueueView::new(capacity, &waiting));
+            granted[waiting[picked].arrival as usize] += 1;
+        }
+        assert_eq!(granted, [3, 2]);
+    }
+
+    #[test]
+    fn equal_shares_of_different_resources_go_to_the_oldest() {
+        assert_eq!(pick([(0, 3, 0), (0, 0, 6)]), 0);
+        assert_eq!(pick([(0, 0, 6), (0, 3, 0)]), 0);
+    }
+
+    #[test]
+    fn a_resource_that_the_cluster_lacks_is_left_out_of_a_share() {
+        assert_eq!(Amounts::new(1, 5).dominant_share(Amounts::new(4, 0)), 250_000_000);
+    }
+
     #[test]
     fn priority_comes_before_shares() {
         assert_eq!(pick([(0, 0, 0), (1, 8, 8)]), 1);

@@ -45,6 +45,8 @@ fn bad_settings_are_named() {
         ("policy = 'lottery'", "one of fair, fifo"),
         ("polcy = 'fifo'", "unknown field `polcy`"),
         ("node_timeout = '1ms'", "at least 500ms"),
+        ("node_timeout = 10", "a unit and quotes"),
+        ("policy = ", "line 1"),
         ("upload_cap = '12'", "a size with a unit"),
         ("retained_applications = 0", "must be 1 to"),
     ] {

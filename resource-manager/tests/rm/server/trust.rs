@@ -31,6 +31,7 @@ async fn another_clusters_certificate_is_refused_even_if_its_holder_trusts_this_
 }
 
 #[tokio::test]
+#[expect(deprecated, reason = "ring is the only provider that the workspace builds")]
 async fn a_peer_with_no_certificate_is_refused() {
     let rm = Daemon::start();
     let mut roots = rustls::RootCertStore::empty();

@@ -2,9 +2,10 @@
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
+use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bobbin_protocol::AppId;
 use redb::{Database, ReadableTable, TableDefinition};
 use serde::Serialize;
@@ -33,13 +34,22 @@ impl Store {
         let open = || {
             // Records hold users' environment variables, so the file must not be made readable.
             OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
-            let database = Database::builder().set_cache_size(STORE_CACHE_BYTES).create(path)?;
+            let mut database =
+                Database::builder().set_cache_size(STORE_CACHE_BYTES).create(path)?;
+            // After a clean shutdown redb verifies no checksum, and would serve damaged pages.
+            if !database.check_integrity()? {
+                tracing::warn!("{} was damaged, and has been repaired", path.display());
+            }
             let stored = begin_epoch(&database, now)?;
             anyhow::Ok((Self { database, path: path.to_owned() }, stored))
         };
-        open().with_context(|| {
-            let path = path.display();
-            format!("cannot open {path} (to start with no applications, move that file away)")
+        // redb panics on damage to the pages that it reads before it can be asked to check them.
+        catch_unwind(open).unwrap_or_else(|_| bail!("it is damaged")).with_context(|| {
+            format!(
+                "cannot open {} (restore it from a backup or, to start with no applications, move \
+                 that file away)",
+                path.display()
+            )
         })
     }
 
@@ -107,3 +117,6 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     let (record, rest) = postcard::take_from_bytes(bytes.strip_prefix(&[RECORD_FORMAT])?).ok()?;
     rest.is_empty().then_some(record)
 }
+
+#[cfg(test)]
+mod tests;
