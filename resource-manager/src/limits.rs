@@ -8,6 +8,8 @@ use bobbin_protocol::{Cores, Memory, Resources};
 pub const NODE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The shortest node timeout that can be configured.
 pub const LEAST_NODE_TIMEOUT: Duration = Duration::from_millis(500);
+/// The least that a restarted RM waits for a node that it knew, which may be amid a failing dial.
+pub const LEAST_REJOIN_WAIT: Duration = Duration::from_secs(5);
 /// How many heartbeats fit in the node timeout.
 pub const HEARTBEATS_PER_TIMEOUT: u32 = 5;
 /// How long after the RM's start nodes are taken to be joining still, so that what fits none of

@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use quinn::{ConnectionError, Endpoint, TransportConfig};
+use quinn::{ConnectionError, Endpoint, EndpointConfig, TransportConfig};
+use quinn_proto::RandomConnectionIdGenerator;
+use ring::hmac;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
@@ -27,6 +29,32 @@ pub struct Listener {
 impl Listener {
     /// Listens at `address` under the profile's identity. Call it inside a tokio runtime.
     pub fn bind(address: SocketAddr, profile: &Profile) -> Result<Self, Error> {
+        Self::bind_with(address, profile, EndpointConfig::default())
+    }
+
+    /// As [`Listener::bind`], for a daemon that may be killed and started again. It resets the
+    /// connections of an earlier listener with the same `secret` at their next packet, so their
+    /// peers need not time out. Whoever else knows the secret could reset them too.
+    pub fn bind_lasting(
+        address: SocketAddr,
+        profile: &Profile,
+        secret: &[u8],
+    ) -> Result<Self, Error> {
+        let key = blake3::derive_key("Bobbin 1 QUIC stateless reset", secret);
+        let mut config = EndpointConfig::new(Arc::new(hmac::Key::new(hmac::HMAC_SHA256, &key)));
+        config
+            // The default generator drops, unanswered, the connection ids of another process.
+            .cid_generator(|| Box::new(RandomConnectionIdGenerator::default()))
+            // Every peer needs one at once. A reset is shorter than the packet that it answers.
+            .min_reset_interval(Duration::ZERO);
+        Self::bind_with(address, profile, config)
+    }
+
+    fn bind_with(
+        address: SocketAddr,
+        profile: &Profile,
+        resets: EndpointConfig,
+    ) -> Result<Self, Error> {
         let (roots, chain, key) = tls_parts(profile)?;
         let verifier = WebPkiClientVerifier::builder_with_provider(roots, provider())
             .build()
@@ -43,7 +71,7 @@ impl Listener {
         let tls = QuicServerConfig::try_from(tls).map_err(unusable)?;
         let mut config = quinn::ServerConfig::with_crypto(Arc::new(tls));
         config.transport_config(tuning());
-        let endpoint = endpoint(address, Some(config))?;
+        let endpoint = endpoint(address, resets, Some(config))?;
         let address = endpoint.local_addr().map_err(|cause| Error::Listen { address, cause })?;
         Ok(Self { endpoint, address })
     }
@@ -113,7 +141,7 @@ impl Dialer {
         let slot = &self.endpoints[usize::from(address.is_ipv6())];
         if slot.get().is_none() {
             // The loser of a race closes its socket again.
-            let _ = slot.set(endpoint(any_port_like(address), None)?);
+            let _ = slot.set(endpoint(any_port_like(address), EndpointConfig::default(), None)?);
         }
         let unreachable = || Error::Unreachable { peer: peer.noun(), address: address.to_string() };
         let connecting = slot.wait().connect_with(self.config.clone(), address, &peer.dns_name());
@@ -198,12 +226,15 @@ async fn close(endpoint: &Endpoint) {
     let _ = tokio::time::timeout(Duration::from_millis(1), endpoint.wait_idle()).await;
 }
 
-fn endpoint(address: SocketAddr, server: Option<quinn::ServerConfig>) -> Result<Endpoint, Error> {
-    let open = || {
+fn endpoint(
+    address: SocketAddr,
+    mut config: EndpointConfig,
+    server: Option<quinn::ServerConfig>,
+) -> Result<Endpoint, Error> {
+    let open = move || {
         let socket = UdpSocket::bind(address)?;
         SockRef::from(&socket).set_recv_buffer_size(limits::SOCKET_BUFFER_BYTES)?;
         SockRef::from(&socket).set_send_buffer_size(limits::SOCKET_BUFFER_BYTES)?;
-        let mut config = quinn::EndpointConfig::default();
         config.max_udp_payload_size(limits::DATAGRAM_BYTES).map_err(io::Error::other)?;
         Endpoint::new(config, server, socket, Arc::new(quinn::TokioRuntime))
     };

@@ -10,13 +10,14 @@ use super::app::{Outcome, Phase};
 use super::nodes::Link;
 use super::timers::Timer;
 use super::{AppRecord, Cluster, EndedApp, LiveApp, Stored};
+use crate::limits::LEAST_REJOIN_WAIT;
 
 impl Cluster {
     pub(super) fn restore(&mut self, stored: Stored) {
         self.recovering = !stored.nodes.is_empty();
         for (name, record) in stored.nodes {
             self.nodes.admit(record, Link::Expected);
-            self.start_timer(Timer::Silence(name), self.node_timeout);
+            self.start_timer(Timer::Silence(name), self.node_timeout.max(LEAST_REJOIN_WAIT));
         }
         let (mut live, mut ended) = (Vec::new(), Vec::new());
         for (id, record) in stored.apps {

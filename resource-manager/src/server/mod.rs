@@ -73,7 +73,9 @@ impl Server {
         let folder = Folder::lock(&dir)?;
         let authority = folder.authority()?;
         let identity = authority.profile(&Role::ResourceManager, Vec::new())?;
-        let listener = Listener::bind(listen, &identity)?;
+        // Nodes that had to time out after a kill would be back too late, and count as lost.
+        let secret = authority.credential().key;
+        let listener = Listener::bind_lasting(listen, &identity, secret.as_bytes())?;
         let http = TcpListener::bind(http).await.map_err(|cause| {
             anyhow::anyhow!("cannot listen on {http}: {cause}; choose another address with --http")
         })?;

@@ -80,3 +80,15 @@ fn a_damaged_record_harms_only_its_own_application() {
     assert_says(&bench.watch(1), "w1: failed", "damaged");
     assert_eq!(bench.watch(2), ["w2: running"]);
 }
+
+#[test]
+fn a_short_node_timeout_still_leaves_nodes_time_to_dial_again() {
+    let mut config = bobbin_resource_manager::Config::default();
+    config.node_timeout = std::time::Duration::from_millis(500);
+    let mut bench = Bench::configured(config, &[("a", NODE)]);
+    bench.restart();
+    bench.pass(4999);
+    assert_eq!(bench.rig.cluster.census().lost_nodes, 0);
+    bench.pass(1);
+    assert_eq!(bench.rig.cluster.census().lost_nodes, 1);
+}

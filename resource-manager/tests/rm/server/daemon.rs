@@ -45,12 +45,12 @@ impl Daemon {
     pub(super) fn configured(settings: &str) -> Self {
         let home = tempfile::tempdir().unwrap();
         std::fs::write(home.path().join("rm.toml"), settings).unwrap();
-        Self::start_in(home)
+        Self::start_in(home, ANY_PORT)
     }
 
-    fn start_in(home: TempDir) -> Self {
+    fn start_in(home: TempDir, listen: &str) -> Self {
         let mut command = resource_manager(home.path());
-        command.args(["serve", "--config"]).arg(home.path().join("rm.toml"));
+        command.args(["serve", "--listen", listen, "--config"]).arg(home.path().join("rm.toml"));
         let command = command.stdout(Stdio::piped()).stderr(Stdio::null());
         let (mut process, mut line) = (Process(command.spawn().unwrap()), String::new());
         BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
@@ -62,7 +62,13 @@ impl Daemon {
     /// Kills it without warning, and starts another in its folder.
     pub(super) fn restart(self) -> Self {
         drop(self.process);
-        Self::start_in(self.home)
+        Self::start_in(self.home, ANY_PORT)
+    }
+
+    /// As [`Daemon::restart`], on the same port.
+    pub(super) fn restart_in_place(self) -> Self {
+        drop(self.process);
+        Self::start_in(self.home, &self.address.to_string())
     }
 
     pub(super) fn terminate(&mut self) -> ExitStatus {

@@ -75,6 +75,21 @@ async fn a_kill_loses_no_acknowledged_submission_and_old_credentials_still_serve
 }
 
 #[tokio::test]
+async fn after_a_kill_nodes_are_told_at_their_next_heartbeat_and_do_not_time_out() {
+    let rm = Daemon::start();
+    let nodes = [rm.join(registration("a", NODE)).await, rm.join(registration("b", NODE)).await];
+    let _rm = rm.restart_in_place();
+    for mut node in nodes {
+        let told = async {
+            node.sender.send(&NodeToRm::Heartbeat).await?;
+            node.receiver.recv::<RmToNode>().await
+        };
+        let error = told.await.unwrap_err();
+        assert!(error.is_transient() && error.to_string().contains("reset by peer"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn a_node_that_sends_no_heartbeats_is_lost() {
     let rm = Daemon::configured("node_timeout = '500ms'");
     let mut node = rm.join(registration("a", NODE)).await;
