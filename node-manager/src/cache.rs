@@ -131,3 +131,31 @@ async fn is_sound(path: &Path, hash: BlobHash, checked: Option<Stamp>) -> bool {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn past_its_cap_the_cache_evicts_only_files_that_no_container_has() {
+        let (folder, work) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let cache = Cache::open(folder.path().into(), 8);
+        let hash = |text: &str| BlobHash::from(blake3::hash(text.as_bytes()));
+        let place = async |text: &str| {
+            let fetch = async |mut into: &fs::File| Ok(into.write_all(text.as_bytes())?);
+            cache.place(hash(text), &work.path().join(text), fetch).await.unwrap();
+        };
+        let cached = || ["used", "idle", "next", "last"].map(|it| cache.path(hash(it)).exists());
+
+        place("used").await;
+        place("idle").await;
+        fs::remove_file(work.path().join("idle")).unwrap();
+        assert_eq!(cached(), [true, true, false, false]);
+        place("next").await;
+        assert_eq!(cached(), [true, false, true, false]);
+        place("last").await;
+        assert_eq!(cached(), [true, false, true, true]);
+    }
+}

@@ -58,11 +58,15 @@ impl HostHandle {
         let _ = self.0.send(Input::Started(id, started));
     }
 
-    /// What the node has now, and all that it says to the RM from now on.
-    pub(crate) async fn begin_session(&self) -> Option<(Inventory, UnboundedReceiver<NodeToRm>)> {
+    /// What the node has now, and all that it says to the RM from now on. Once the node has
+    /// left, this never completes.
+    pub(crate) async fn begin_session(&self) -> (Inventory, UnboundedReceiver<NodeToRm>) {
         let (reply, answer) = oneshot::channel();
-        self.0.send(Input::Session(reply)).ok()?;
-        answer.await.ok()
+        let _ = self.0.send(Input::Session(reply));
+        match answer.await {
+            Ok(session) => session,
+            Err(_) => std::future::pending().await,
+        }
     }
 
     /// Completes when the host has quit.
@@ -139,6 +143,7 @@ impl Host {
                     self.live.entry(id).and_modify(|live| live.shim = Some(shim.pid));
                     return Event::Started { id, pid: root.pid };
                 }
+                Some(Input::Session(_)) if self.table.has_left() => {}
                 Some(Input::Session(reply)) => {
                     let (session, outbox) = mpsc::unbounded_channel();
                     self.session = Some(session);

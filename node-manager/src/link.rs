@@ -97,8 +97,7 @@ impl Link {
         host: &HostHandle,
     ) -> Result<Session> {
         loop {
-            let (Inventory { containers, apps }, outbox) =
-                host.begin_session().await.context("the node has left")?;
+            let (Inventory { containers, apps }, outbox) = host.begin_session().await;
             let registration = Registration { info: info.clone(), instance, containers, apps };
             let open = async {
                 let request = RmRequest::NodeSession(Box::new(registration));
@@ -157,12 +156,14 @@ impl Link {
                 session = rejoin => session,
             };
         }
+        // It may still be deleting folders.
+        host.quit().await;
         self.dialer.close().await;
     }
 }
 
 impl Session {
-    /// Passes messages both ways until the session breaks, which is an error, or the host quits.
+    /// Passes messages both ways until the session breaks, which is an error, or the node leaves.
     async fn run(self, host: &HostHandle) -> Result<(), Error> {
         let Self { mut sender, mut receiver, mut outbox } = self;
         let mut hear = std::pin::pin!(async {
@@ -177,6 +178,9 @@ impl Session {
         let speak = async {
             while let Some(message) = outbox.recv().await {
                 sender.send(&message).await?;
+                if message == NodeToRm::Leaving {
+                    break;
+                }
             }
             Ok::<_, Error>(())
         };

@@ -25,10 +25,6 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// It keeps freed pages, so the buffers of served ranges are not faulted in afresh each time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let is_shim = std::env::args_os().next().is_some_and(|name| name == shim::NAME);
     match if is_shim { shim::run() } else { daemon::run(cli::Flags::parse()) } {

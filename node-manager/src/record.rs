@@ -74,3 +74,66 @@ pub(crate) fn write(path: &Path, value: &impl Serialize) -> io::Result<()> {
     file.persist(path)?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Debug;
+
+    use bobbin_protocol::messages::Exit;
+    use bobbin_protocol::{Cores, Memory};
+
+    use super::*;
+
+    /// These bytes are on operators' disks and in running shims: add cases, and change none.
+    #[track_caller]
+    fn golden<T: Debug + PartialEq + Serialize + DeserializeOwned>(value: T, bytes: &[u8]) {
+        assert_eq!(
+            encode(&value).unwrap().escape_ascii().to_string(),
+            bytes.escape_ascii().to_string()
+        );
+        assert_eq!(decode::<T>(bytes).unwrap(), value);
+        for len in 0..bytes.len() {
+            assert!(decode::<T>(&bytes[..len]).is_err(), "{len} bytes of {value:?}");
+        }
+    }
+
+    #[test]
+    fn a_plan_keeps_its_bytes() {
+        let plan = Plan {
+            resources: Resources::new(Cores(100), Memory(300)),
+            program: "job".into(),
+            shipped: true,
+            args: vec!["x".into()],
+            env: [("K".into(), "v".into())].into(),
+            stdout: LogPlan { path: "o".into(), cap: 8 },
+            stderr: LogPlan { path: "e".into(), cap: 9 },
+        };
+        golden(
+            plan,
+            b"\x01\x64\xac\x02\0\x03job\x01\x01\x01x\x01\x01K\0\x01v\0\x01o\x08\0\x01e\x09",
+        );
+    }
+
+    #[test]
+    fn a_start_and_an_instance_keep_their_bytes() {
+        let (shim, root) = (ProcessId { pid: 2, start: 3 }, ProcessId { pid: 4, start: 300 });
+        golden(Started { boot: "boot".into(), shim, root }, b"\x01\x04boot\x02\x03\x04\xac\x02");
+        golden(1u128 << 70, b"\x01\x80\x80\x80\x80\x80\x80\x80\x80\x80\x80\x01");
+    }
+
+    #[test]
+    fn every_exit_keeps_its_bytes() {
+        golden(Exit::Code { code: 3, stderr: "no".into() }, b"\x01\0\x06\x02no");
+        golden(Exit::Signal { signal: 9, stderr: "no".into() }, b"\x01\x01\x12\x02no");
+        golden(Exit::NotStarted("why".into()), b"\x01\x02\x03why");
+        golden(Exit::OverLimit("why".into()), b"\x01\x03\x03why");
+        golden(Exit::Stopped("why".into()), b"\x01\x04\x03why");
+        golden(Exit::NodeLost, b"\x01\x05");
+    }
+
+    #[test]
+    fn a_newer_format_is_named() {
+        let error = decode::<Exit>(b"\x02\x05").unwrap_err();
+        assert_eq!(error.to_string(), "it has format 2, and this release reads 1");
+    }
+}

@@ -10,10 +10,10 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, ensure};
 use bobbin_protocol::messages::{Exit, Launch, LogStream, Program};
 use bobbin_protocol::{CONTEXT_VARIABLE, ContainerContext, HostNode};
-use rustix::fs::{CWD, Mode, OFlags};
+use rustix::fs::{CWD, Mode};
 use tokio::process::{Child, Command};
 
-use super::Supervisor;
+use super::{ContainerFolder, Supervisor, open_both_ends};
 use crate::download::download;
 use crate::folder::blocking;
 use crate::host::Node;
@@ -104,18 +104,15 @@ fn write_plan(node: &Node, launch: &Launch) -> Result<()> {
     Ok(record::write(&folder.plan(), &plan)?)
 }
 
-fn spawn_shim(folder: &super::ContainerFolder) -> Result<Child> {
+fn spawn_shim(folder: &ContainerFolder) -> Result<Child> {
     // Until it execs, a child holds every open file of the NM, and a program that it holds open
     // for writing cannot be run. So each waits for the one before it.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    // Open at both ends, a pipe neither ends nor breaks while no NM runs.
-    let open = |pipe| {
-        rustix::fs::open(pipe, OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
-    };
+    let (stop, bell) = (open_both_ends(&folder.stop())?, open_both_ends(&folder.bell())?);
     // This path names the running executable even after an upgrade has replaced its file.
     let mut command = Command::new("/proc/self/exe");
     command.arg0(shim::NAME).arg(folder.path()).current_dir(folder.path()).env_clear();
-    command.stdin(open(folder.stop())?).stdout(open(folder.bell())?).stderr(Stdio::null());
+    command.stdin(stop).stdout(bell).stderr(Stdio::null());
     let _turn = ONE_AT_A_TIME.lock();
     command.spawn().context("cannot start its shim")
 }

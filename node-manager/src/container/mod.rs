@@ -3,7 +3,11 @@
 mod launch;
 mod supervise;
 
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
 
 pub(crate) use self::launch::launch;
 pub(crate) use self::supervise::{Supervisor, recover};
@@ -58,4 +62,10 @@ impl ContainerFolder {
     fn bell(&self) -> PathBuf {
         self.0.join("bell")
     }
+}
+
+/// Opens a named pipe so that it neither ends nor breaks when the other side, NM or shim, has gone.
+fn open_both_ends(pipe: &Path) -> io::Result<File> {
+    let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(pipe, flags, Mode::empty())?.into())
 }

@@ -1,18 +1,14 @@
 //! The watch over a shim, which is the same whether this NM started it or an earlier one.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::io::{self, Write};
 
 use bobbin_protocol::ContainerId;
 use bobbin_protocol::messages::{ContainerState, Exit, HeldContainer};
-use rustix::fs::{Mode, OFlags};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
 
-use super::ContainerFolder;
+use super::{ContainerFolder, open_both_ends};
 use crate::folder::{Folder, blocking, entries_named, remove_tree};
 use crate::host::{HostHandle, Node};
 use crate::limits::REASON_BYTES;
@@ -97,11 +93,11 @@ impl Supervisor {
     }
 
     async fn follow(&mut self, seen_alive: &mut bool) -> io::Result<()> {
-        let bell = open_pipe(self.folder.bell(), OFlags::RDONLY)?;
-        let bell = AsyncFd::with_interest(bell, Interest::READABLE)?;
+        let bell = pipe::OpenOptions::new().open_receiver(self.folder.bell())?;
         let mut announced = false;
         // The read comes first: a pipe that never had a writer ends without becoming readable.
-        while has_writer(bell.get_ref())? {
+        let mut drained = drain(&bell);
+        while drained.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::WouldBlock) {
             *seen_alive = true;
             if !announced && let Ok(started) = record::read(&self.folder.started()) {
                 self.host.started(self.id, started);
@@ -109,37 +105,26 @@ impl Supervisor {
             }
             self.log_growth.send_replace(());
             tokio::select! {
-                ready = bell.readable() => ready?.clear_ready(),
+                ready = bell.readable() => drained = ready.and_then(|()| bell.try_io(|| drain(&bell))),
                 exit = self.stopped() => stop(&self.folder, exit),
             }
         }
-        Ok(())
+        drained
     }
 }
 
-fn open_pipe(path: PathBuf, end: OFlags) -> io::Result<File> {
-    Ok(rustix::fs::open(path, end | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?.into())
-}
-
-/// Empties a pipe, and says whether more can come.
-fn has_writer(mut pipe: &File) -> io::Result<bool> {
-    loop {
-        match pipe.read(&mut [0; 4096]) {
-            Ok(0) => return Ok(false),
-            Ok(_) => {}
-            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => return Ok(true),
-            Err(cause) => return Err(cause),
-        }
-    }
+/// Reads a pipe to its end. `WouldBlock` means that it is empty, and still has a writer.
+fn drain(pipe: &pipe::Receiver) -> io::Result<()> {
+    while rustix::io::read(pipe, &mut [0; 4096])? > 0 {}
+    Ok(())
 }
 
 fn stop(folder: &ContainerFolder, mut exit: Exit) {
     if let Exit::Stopped(why) = &mut exit {
         why.truncate(why.floor_char_boundary(REASON_BYTES));
     }
-    // Both ends are opened, so that a shim that has just gone is no error.
-    let sent = open_pipe(folder.stop(), OFlags::RDWR)
-        .and_then(|mut pipe| pipe.write_all(&record::encode(&exit)?));
+    let sent =
+        open_both_ends(&folder.stop()).and_then(|mut pipe| pipe.write_all(&record::encode(&exit)?));
     if let Err(cause) = sent {
         tracing::warn!("cannot write to {}: {cause}", folder.stop().display());
     }
@@ -165,5 +150,34 @@ fn kill_remains(started: &Started, just_died: bool) {
             return;
         }
         remains.into_iter().for_each(|process| process.kill());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Command;
+
+    use rustix::process::{Pid, Signal, kill_process};
+
+    use super::*;
+    use crate::processes::ProcessId;
+
+    /// The signal that ends a process whose record has been altered so: SIGTERM if it was spared.
+    fn fate(alter: impl FnOnce(&mut Started)) -> Option<Signal> {
+        let mut child = Command::new("sleep").arg("60").spawn().unwrap();
+        let id = ProcessId::of(child.id()).unwrap();
+        let mut started = Started { boot: boot_id().unwrap(), shim: id, root: id };
+        alter(&mut started);
+        kill_remains(&started, false);
+        kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+        Signal::from_named_raw(child.wait().unwrap().signal()?)
+    }
+
+    #[test]
+    fn a_recorded_pid_is_killed_only_if_its_start_time_and_boot_match() {
+        assert_eq!(fate(|_| ()), Some(Signal::KILL));
+        assert_eq!(fate(|started| started.root.start -= 1), Some(Signal::TERM));
+        assert_eq!(fate(|started| started.boot = "another".into()), Some(Signal::TERM));
     }
 }

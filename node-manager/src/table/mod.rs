@@ -1,6 +1,8 @@
 //! The container table: every decision of the NM, with no I/O and no clock.
 
 mod event;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -96,6 +98,11 @@ impl Table {
         };
         table.plan_measuring(now);
         table
+    }
+
+    /// Whether the node has said its last to the RM, and so must not register again.
+    pub(crate) fn has_left(&self) -> bool {
+        matches!(self.presence, Presence::Left | Presence::Gone)
     }
 
     /// What to register with.
@@ -292,7 +299,7 @@ impl Table {
     }
 
     fn send(&mut self, message: NodeToRm) {
-        if matches!(self.presence, Presence::Serving | Presence::Leaving { .. }) {
+        if !self.has_left() {
             self.effects.push(Effect::Send(message));
         }
     }

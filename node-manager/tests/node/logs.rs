@@ -1,0 +1,64 @@
+//! Reading and following containers' output.
+
+use bobbin_protocol::messages::{LogRequest, LogStream};
+use bobbin_protocol::{RefusalKind, Role};
+
+use crate::rig::*;
+
+fn stdout_from(number: u32, offset: u64) -> LogRequest {
+    LogRequest { container: id(number), stream: LogStream::Stdout, offset, follow: false }
+}
+
+#[tokio::test]
+async fn a_follower_gets_output_as_it_comes_and_others_what_there_is() {
+    let mut rig = Rig::start().await;
+    rig.hold(1, "printf one", "printf two; gate; printf three; printf error >&2").await;
+    let mut stdout = rig.follow(1, LogStream::Stdout).await;
+    let mut stderr = rig.follow(1, LogStream::Stderr).await;
+    assert_eq!(soon(stdout.next()).await.unwrap().unwrap(), "one");
+    rig.open_gate().await;
+    assert_eq!(soon(stdout.next()).await.unwrap().unwrap(), "two");
+    for (offset, text) in [(0, "onetwo"), (4, "wo"), (u64::MAX, "")] {
+        assert_eq!(rest_of(&mut rig.read_log(stdout_from(1, offset)).await).await, text);
+    }
+    rig.open_gate().await;
+    assert_eq!(rest_of(&mut stdout).await, "three");
+    assert_eq!(rest_of(&mut stderr).await, "error");
+}
+
+#[tokio::test]
+async fn a_follower_of_a_flood_misses_nothing() {
+    let mut rig = Rig::start().await;
+    rig.hold(1, "", "seq 300000").await;
+    let mut stdout = rig.follow(1, LogStream::Stdout).await;
+    rig.open_gate().await;
+    let expected: String = (1..=300_000).map(|line| format!("{line}\n")).collect();
+    assert!(rest_of(&mut stdout).await == expected);
+}
+
+#[tokio::test]
+async fn every_log_is_capped_but_the_masters_stdout() {
+    const WRITTEN: u64 = 66 << 20;
+    let mut rig = Rig::start().await;
+    for number in [1, 2] {
+        let script = format!("head -c {WRITTEN} /dev/zero; printf end");
+        assert_eq!(rig.run(number, &script).await, SUCCESS);
+    }
+    assert_eq!(rest_of(&mut rig.read_log(stdout_from(1, WRITTEN)).await).await, "end");
+    let past_cap = rest_of(&mut rig.read_log(stdout_from(2, 64 << 20)).await).await;
+    let note = "\n[1835011 bytes are left out here: the log passed its cap of 64m]\n";
+    assert!(past_cap == format!("{note}{}end", "\0".repeat((256 << 10) - 3)));
+}
+
+#[tokio::test]
+async fn only_the_resource_manager_reads_logs_and_only_those_that_exist() {
+    let mut rig = Rig::start().await;
+    rig.run(1, "echo private").await;
+    for role in [Role::Admin, Role::User("ada".into()), Role::Node, Role::Attempt(id(1).attempt)] {
+        let mut log = rig.client(role).await.read_log(stdout_from(1, 0)).await.unwrap();
+        assert_eq!(refusal(log.next().await).kind, RefusalKind::Forbidden);
+    }
+    let absent = refusal(rig.follow(2, LogStream::Stdout).await.next().await);
+    assert_eq!(absent.kind, RefusalKind::NotFound);
+    assert_says(absent, &[&id(2).to_string()]);
+}

@@ -1,0 +1,99 @@
+//! A temporary folder that stands for a machine, and the node managers on it.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use super::soon;
+
+/// Dropping it kills all that was started on it.
+pub(crate) struct Machine {
+    /// Without symbolic links, as `/proc` shows it.
+    pub(crate) root: PathBuf,
+    _folder: TempDir,
+}
+
+pub(crate) struct Daemon(Child);
+
+impl Machine {
+    pub(crate) fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { root: folder.path().canonicalize().unwrap(), _folder: folder }
+    }
+
+    /// Where a node manager with no flags looks for its profile.
+    pub(crate) fn default_profile(&self) -> PathBuf {
+        let folder = self.root.join("bobbin/resource-manager");
+        fs::create_dir_all(&folder).unwrap();
+        folder.join("node.profile")
+    }
+
+    pub(crate) fn spawn(&self, flags: &[&str]) -> Daemon {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_node-manager"));
+        command.args(flags).current_dir(&self.root).env_clear();
+        command.env("PATH", std::env::var_os("PATH").unwrap()).env("XDG_STATE_HOME", &self.root);
+        Daemon(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        // A process can start another between the listing and its own death.
+        while let pids @ [_, ..] = &*processes_in(&self.root) {
+            pids.iter().for_each(|&pid| _ = kill_process(pid, Signal::KILL));
+        }
+    }
+}
+
+/// The live processes that work below `folder`, even if it has been deleted.
+pub(crate) fn processes_in(folder: &Path) -> Vec<Pid> {
+    let pids = names_in(Path::new("/proc")).into_iter().filter_map(|name| name.parse().ok());
+    let inside = |pid: &i32| {
+        fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd.starts_with(folder))
+    };
+    pids.filter(inside).filter_map(Pid::from_raw).collect()
+}
+
+pub(crate) fn names_in(folder: &Path) -> Vec<String> {
+    let entries = folder.read_dir().unwrap().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+}
+
+impl Daemon {
+    /// Reads the line by which it says that it serves, and gives its QUIC and HTTP addresses.
+    pub(crate) async fn ready(&mut self, name: &str) -> (SocketAddr, SocketAddr) {
+        let mut lines = BufReader::new(self.0.stdout.take().unwrap()).lines();
+        let line = soon(lines.next_line()).await.unwrap().expect("it exited");
+        let addresses = line.strip_prefix(&format!("node {name} listening on ")).expect(&line);
+        let (quic, http) = addresses.split_once(", http on ").expect(&line);
+        (quic.parse().unwrap(), http.parse().unwrap())
+    }
+
+    /// Waits for a line of its log that has these words.
+    pub(crate) async fn logs(&mut self, words: &str) {
+        let mut lines = BufReader::new(self.0.stderr.as_mut().unwrap()).lines();
+        while !soon(lines.next_line()).await.unwrap().expect("it exited").contains(words) {}
+    }
+
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::from_raw(self.0.id().unwrap().cast_signed()).unwrap()
+    }
+
+    pub(crate) async fn kill(&mut self) {
+        self.0.kill().await.unwrap();
+    }
+
+    /// Waits for it to exit with `code`, and gives the rest of its log.
+    pub(crate) async fn exits_with(self, code: i32) -> String {
+        let output = soon(self.0.wait_with_output()).await.unwrap();
+        let log = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(code), "{log}");
+        log
+    }
+}
