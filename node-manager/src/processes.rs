@@ -48,10 +48,10 @@ impl ProcessId {
         Self::of(self.pid).is_ok_and(|now| now == self)
     }
 
-    pub(crate) fn kill(self) {
+    fn signal(self, signal: Signal) {
         if let Some(pid) = Pid::from_raw(self.pid.cast_signed()).filter(|_| self.exists()) {
             // It may have ended meanwhile.
-            let _ = kill_process(pid, Signal::KILL);
+            let _ = kill_process(pid, signal);
         }
     }
 
@@ -61,6 +61,14 @@ impl ProcessId {
         let text = String::from_utf8_lossy(&text);
         let value = text.lines().find_map(|line| line.strip_prefix(key))?;
         Some(value.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+    }
+}
+
+/// Freezes them all before it kills any. One that saw another die would take that for the end of
+/// its input, and could print half a result and exit with 0.
+pub(crate) fn kill_together(processes: &BTreeSet<ProcessId>) {
+    for signal in [Signal::STOP, Signal::KILL] {
+        processes.iter().for_each(|process| process.signal(signal));
     }
 }
 

@@ -12,7 +12,7 @@ use super::{ContainerFolder, open_both_ends};
 use crate::folder::{Folder, blocking, entries_named, remove_tree};
 use crate::host::{HostHandle, Node};
 use crate::limits::REASON_BYTES;
-use crate::processes::{Snapshot, boot_id};
+use crate::processes::{Snapshot, boot_id, kill_together};
 use crate::record::{self, Plan, Started};
 use crate::table::Inventory;
 
@@ -149,7 +149,7 @@ fn kill_remains(started: &Started, just_died: bool) {
         if remains.is_empty() {
             return;
         }
-        remains.into_iter().for_each(|process| process.kill());
+        kill_together(&remains);
     }
 }
 

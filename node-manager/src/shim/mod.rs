@@ -18,7 +18,7 @@ use rustix::process::{Signal, WaitOptions, getpid, set_child_subreaper, setsid, 
 
 use self::output::Output;
 use crate::container::ContainerFolder;
-use crate::processes::{ProcessId, Snapshot, boot_id};
+use crate::processes::{ProcessId, Snapshot, boot_id, kill_together};
 use crate::record::{self, Plan, Started};
 
 /// The name under which the NM's executable is a shim. Its one argument is the container's folder.
@@ -146,5 +146,5 @@ fn sweep() {
 }
 
 fn kill_descendants() {
-    Snapshot::take().descendants(std::process::id()).into_iter().for_each(ProcessId::kill);
+    kill_together(&Snapshot::take().descendants(std::process::id()));
 }

@@ -63,6 +63,14 @@ async fn no_descendant_outlives_a_container_that_exits_or_is_stopped() {
 }
 
 #[tokio::test]
+async fn no_process_of_a_stopped_container_sees_another_die() {
+    let mut rig = Rig::start().await;
+    rig.hold(1, "for _ in $(seq 30); do sleep 60 | { read -r _; echo half; } & done", "").await;
+    assert_eq!(rig.stop(1, "released").await, Exit::Stopped("released".into()));
+    assert_eq!(rig.stdout(1).await, "");
+}
+
+#[tokio::test]
 async fn a_stop_on_the_heels_of_a_launch_leaves_nothing() {
     let mut rig = Rig::start().await;
     for number in 1..20 {
