@@ -37,11 +37,19 @@ impl Operator {
         assert_eq!(size_of::<F>(), 0, "a shipped closure captures nothing");
         Self(Code { offset: (enter::<F> as Entry as usize).wrapping_sub(anchor()), args })
     }
+}
 
-    /// The serialized arguments.
-    pub fn args(&self) -> &Bytes {
-        &self.0.args
-    }
+/// A maker of copies of `closure` that is `'static` whatever the closure's type mentions.
+///
+/// The public operators ask for no `'static`, so that a closure that borrows a variable reaches
+/// their assertion, which names the cure. The borrow checker would only advise `move`.
+///
+/// # Panics
+/// If `closure` has a size.
+pub fn detach<F: Copy + Send + Sync>(_closure: F) -> impl Fn() -> F + Copy + Send + Sync + 'static {
+    assert_eq!(size_of::<F>(), 0, "a shipped closure captures nothing");
+    // SAFETY: as in `enter`. With no bytes it holds no reference that could dangle.
+    || unsafe { mem::zeroed() }
 }
 
 impl Code {

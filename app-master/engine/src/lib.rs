@@ -20,8 +20,8 @@ mod sync;
 mod wire;
 
 pub use blocks::{Block, BlockFile, Blocks, Run, ShuffleWriter, SpillFile};
-pub use bobbin_protocol::Memory;
-pub use code::{Loaded, Operator};
+pub use bobbin_protocol::{ContainerContext, Memory};
+pub use code::{Loaded, Operator, detach};
 pub use dag::{JobOutput, JobReport, JobRequest};
 pub use driver::Driver;
 pub use error::Error;

@@ -81,7 +81,7 @@ pub(crate) enum Question {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Answer {
     Block(Stored),
-    Value(Bytes),
+    Value(Code),
     Gone,
 }
 

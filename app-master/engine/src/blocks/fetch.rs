@@ -41,7 +41,10 @@ pub(crate) struct Fetch {
 impl Fetch {
     /// Waits for the next range.
     pub(super) fn next(&mut self) -> Fetched {
-        self.ranges.recv().unwrap_or_else(|_| Err("the fetch was abandoned".to_owned()))
+        let bytes = self.ranges.recv().map_err(|_| "the fetch was abandoned")??;
+        // This thread will free them, which must not hide what its operators hold.
+        crate::memory::adopt(bytes.capacity() as isize);
+        Ok(bytes)
     }
 }
 

@@ -76,7 +76,7 @@ impl Dag {
             Question::Block(..) => Answer::Gone,
             Question::Value(rdd) => {
                 let operator = self.lineage.get(rdd).and_then(|value| value.operator.as_ref().ok());
-                operator.map_or(Answer::Gone, |operator| Answer::Value(operator.args().clone()))
+                operator.map_or(Answer::Gone, |operator| Answer::Value(operator.0.clone()))
             }
         };
         self.tell(ticket.0, ToExecutor::Answer(ticket.1, answer));

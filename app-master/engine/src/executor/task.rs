@@ -149,14 +149,9 @@ impl Task {
         self.0.updates.borrow_mut().insert(to, update);
     }
 
-    /// The value that `build` makes of a broadcast's bytes. It runs once in each executor.
-    pub fn shared_value<T: Any + Send + Sync>(
-        &self,
-        id: RddId,
-        build: impl FnOnce(&[u8]) -> T,
-    ) -> Arc<T> {
-        let value = self.0.executor.values.get(self, id, |bytes| Arc::new(build(bytes)));
-        value.downcast().expect("a broadcast has one type")
+    /// What a broadcast's operator loads as. It is loaded once in each executor.
+    pub fn shared_value(&self, id: RddId) -> Arc<dyn Any + Send + Sync> {
+        self.0.executor.values.get(self, id)
     }
 
     pub(crate) fn measure(&self, change: impl FnOnce(&mut TaskMetrics)) {

@@ -6,10 +6,9 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use bytes::Bytes;
-
 use super::{Task, fail};
 use crate::blocks::make_folder_of;
+use crate::code::Code;
 use crate::ids::RddId;
 use crate::memory::{self, Gauge};
 use crate::sync::lock;
@@ -21,12 +20,12 @@ type Value = Arc<dyn Any + Send + Sync>;
 pub(super) struct Values(Mutex<BTreeMap<RddId, Arc<OnceLock<Value>>>>);
 
 impl Values {
-    pub(super) fn get(&self, task: &Task, id: RddId, build: impl FnOnce(&[u8]) -> Value) -> Value {
+    pub(super) fn get(&self, task: &Task, id: RddId) -> Value {
         let cell = lock(&self.0).entry(id).or_default().clone();
         let gauge = Gauge::start();
         let value = cell.get_or_init(|| {
             let unreadable = |cause| fail(format_args!("cannot keep a broadcast on disk: {cause}"));
-            build(&bytes_of(task, id).unwrap_or_else(unreadable))
+            code_of(task, id).unwrap_or_else(unreadable).load().into()
         });
         memory::adopt(-gauge.grown());
         value.clone()
@@ -40,20 +39,21 @@ impl Values {
 }
 
 /// The node's copy. Of its executors, the first to take the lock fetches it.
-fn bytes_of(task: &Task, id: RddId) -> io::Result<Bytes> {
+fn code_of(task: &Task, id: RddId) -> io::Result<Code> {
     let path = task.folder().join(format!("{id}/value"));
     make_folder_of(&path)?;
     let guard = File::create(path.with_extension("lock"))?;
     guard.lock()?;
     match fs::read(&path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => {}
-        other => return other.map(Bytes::from),
+        other => return postcard::from_bytes(&other?).map_err(io::Error::other),
     }
-    let Answer::Value(bytes) = task.0.executor.ask(Question::Value(id)) else {
+    let Answer::Value(code) = task.0.executor.ask(Question::Value(id)) else {
         fail("a broadcast has been dropped on the driver: pass it to operators through `.with`");
     };
+    let bytes = postcard::to_stdvec(&code).map_err(io::Error::other)?;
     task.measure(|metrics| metrics.broadcast_bytes += bytes.len() as u64);
     fs::write(path.with_extension("part"), &bytes)?;
     fs::rename(path.with_extension("part"), path)?;
-    Ok(bytes)
+    Ok(code)
 }
