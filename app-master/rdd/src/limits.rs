@@ -1,0 +1,38 @@
+//! Every bound of the typed library, named once.
+
+/// The most records that an operator puts in one batch.
+pub(crate) const BATCH_RECORDS: usize = 1024;
+/// A batch ends early once its records have taken this much of the heap,
+pub(crate) const BATCH_BYTES: isize = 256 << 10;
+/// which is looked at after at most this many.
+pub(crate) const BATCH_STEP: usize = 64;
+/// A `.with` value larger than this draws a warning.
+pub(crate) const WITH_BYTES: usize = 1 << 20;
+
+/// Into how many runs a table or a join spills.
+pub(crate) const SPILL_FANOUT: usize = 32;
+/// How many sorted runs are merged at once.
+pub(crate) const MERGE_FANIN: usize = 64;
+/// How often a join divides its input before it concludes that hashing can't.
+pub(crate) const JOIN_LEVELS: u64 = 3;
+/// How many keys are sampled for each partition of a range partitioner,
+pub(crate) const RANGE_SAMPLES: usize = 200;
+/// and at most in all.
+pub(crate) const RANGE_SAMPLES_MOST: usize = 1_000_000;
+
+/// The most bytes of a file that one partition reads, if the file can be divided.
+pub(crate) const SPLIT_BYTES: u64 = 64 << 20;
+/// How many partitions a file source has at least, unless told.
+pub(crate) const LEAST_FILE_PARTITIONS: usize = 2;
+/// What opening a file costs, in bytes read.
+pub(crate) const OPEN_COST_BYTES: u64 = 16 << 10;
+/// How much of a file's beginning and of its end identify it.
+pub(crate) const IDENTITY_BYTES: u64 = 4 << 10;
+/// How much of a file is read or written at once.
+pub(crate) const FILE_BUFFER_BYTES: usize = 128 << 10;
+/// The longest line, unless told.
+pub(crate) const LINE_BYTES: usize = 16 << 20;
+/// The most patterns that the braces of one path may stand for.
+pub(crate) const PATTERNS: usize = 100_000;
+/// How much of a piped command's stderr an error repeats.
+pub(crate) const PIPE_STDERR_BYTES: usize = 2 << 10;

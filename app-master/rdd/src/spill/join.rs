@@ -1,0 +1,210 @@
+//! A hash join. The side with fewer records is indexed and the other streams past it. If not even
+//! that fits, both are divided into buckets on disk, and each pair of buckets is joined.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use bobbin_engine::Task;
+
+use super::{Buckets, Budget, cogroup};
+use crate::data::Code;
+use crate::limits::JOIN_LEVELS;
+use crate::stream::{self, Batch, Stream};
+use crate::{Data, Key, hash};
+
+/// Whether the records of the left and of the right side that match nothing are kept.
+pub(crate) type Keep = [bool; 2];
+
+/// `row` makes the value of a match, or of a record that is kept without one.
+pub(crate) fn join<K: Key, V: Data, W: Data, R: 'static>(
+    task: &Task,
+    sides: (Stream<(K, V)>, Stream<(K, W)>),
+    keep: Keep,
+    row: impl Fn(Option<V>, Option<W>) -> R + Code,
+) -> Stream<(K, R)> {
+    let (task, mut pairs) = (task.clone(), vec![(sides, 0)]);
+    let joined = std::iter::from_fn(move || {
+        loop {
+            let ((left, right), level) = pairs.pop()?;
+            let (mut left, mut right) = (Side::new(left), Side::new(right));
+            match smaller(&task, &mut left, &mut right) {
+                Some(Smaller::Right) => return Some(probe(left.all(), right, keep, row)),
+                Some(Smaller::Left) => {
+                    let row = move |right, left| row(left, right);
+                    return Some(probe(right.all(), left, [keep[1], keep[0]], row));
+                }
+                None if level == JOIN_LEVELS => {
+                    return Some(by_groups(&task, left.all(), right.all(), keep, row));
+                }
+                None => {
+                    let buckets = left.divide(&task, level).zip(right.divide(&task, level));
+                    pairs.extend(buckets.map(|sides| (sides, level + 1)));
+                }
+            }
+        }
+    });
+    Box::new(joined.flatten())
+}
+
+/// One side: what has been read of it, and the rest.
+struct Side<T> {
+    read: Vec<Batch<T>>,
+    count: usize,
+    rest: Option<Stream<T>>,
+}
+
+impl<K: Key, V: Data> Side<(K, V)> {
+    fn new(pairs: Stream<(K, V)>) -> Self {
+        Self { read: Vec::new(), count: 0, rest: Some(pairs) }
+    }
+
+    fn pull(&mut self) {
+        match self.rest.as_mut().and_then(Iterator::next) {
+            Some(batch) => {
+                self.count += batch.len();
+                self.read.push(batch);
+            }
+            None => self.rest = None,
+        }
+    }
+
+    fn all(self) -> Stream<(K, V)> {
+        Box::new(self.read.into_iter().chain(self.rest.into_iter().flatten()))
+    }
+
+    fn divide(self, task: &Task, level: u64) -> impl Iterator<Item = Stream<(K, V)>> + use<K, V> {
+        let mut buckets = Buckets::new(task, level);
+        self.all().for_each(|batch| batch.iter().for_each(|(key, value)| buckets.add(key, value)));
+        buckets.into_streams()
+    }
+
+    /// What indexing it would take.
+    fn index_bytes(&self) -> usize {
+        self.count * (size_of::<(K, V)>() + 48)
+    }
+}
+
+enum Smaller {
+    Left,
+    Right,
+}
+
+/// Reads both sides in step until one ends, unless memory does first. The choice depends on the
+/// counts alone, so that a rerun gives its rows in the same order.
+fn smaller<K: Key, V: Data, W: Data>(
+    task: &Task,
+    left: &mut Side<(K, V)>,
+    right: &mut Side<(K, W)>,
+) -> Option<Smaller> {
+    let mut budget = Budget::new(task);
+    left.pull();
+    loop {
+        match (right.count <= left.count, &left.rest, &right.rest) {
+            (true, _, None) => return Some(Smaller::Right),
+            (false, None, _) => return Some(Smaller::Left),
+            (true, ..) => right.pull(),
+            (false, ..) => left.pull(),
+        }
+        if budget.is_spent(left.index_bytes().max(right.index_bytes())) {
+            return None;
+        }
+    }
+}
+
+/// The values of each key are a chain through one vector, so a key costs no allocation.
+struct Index<K, W> {
+    chains: hash::Table<K, Chain>,
+    values: Vec<(W, Option<usize>)>,
+}
+
+struct Chain {
+    first: usize,
+    last: usize,
+    matched: bool,
+}
+
+impl<K: Key, W: Data> Index<K, W> {
+    fn new(side: Side<(K, W)>) -> Self {
+        let (mut chains, mut values) = (hash::table(), Vec::with_capacity(side.count));
+        chains.reserve(side.count);
+        for (key, value) in side.all().flatten() {
+            let at = values.len();
+            values.push((value, None));
+            let chain = chains.entry(key).or_insert(Chain { first: at, last: at, matched: false });
+            if chain.last != at {
+                values[std::mem::replace(&mut chain.last, at)].1 = Some(at);
+            }
+        }
+        Self { chains, values }
+    }
+
+    fn into_unmatched(self) -> impl Iterator<Item = (K, W)> {
+        let Self { chains, values } = self;
+        let values = Rc::new(values);
+        chains.into_iter().filter(|(_, chain)| !chain.matched).flat_map(move |(key, chain)| {
+            let (values, mut next) = (values.clone(), Some(chain.first));
+            std::iter::from_fn(move || {
+                let (value, after) = &values[next?];
+                next = *after;
+                Some((key.clone(), value.clone()))
+            })
+        })
+    }
+}
+
+fn probe<K: Key, V: Data, W: Data, R: 'static>(
+    pairs: Stream<(K, V)>,
+    indexed: Side<(K, W)>,
+    [keep_pairs, keep_indexed]: Keep,
+    row: impl Fn(Option<V>, Option<W>) -> R + Code,
+) -> Stream<(K, R)> {
+    let shared = Rc::new(RefCell::new(Some(Index::new(indexed))));
+    let (mut pairs, index) = (crate::Records::new(pairs), shared.clone());
+    let mut pending: Option<(K, V, usize)> = None;
+    let matches = std::iter::from_fn(move || {
+        let mut index = index.borrow_mut();
+        let index = index.as_mut()?;
+        let (key, value, at) = match pending.take() {
+            Some(pending) => pending,
+            None => loop {
+                let (key, value) = pairs.next()?;
+                match index.chains.get_mut(&key) {
+                    Some(chain) => {
+                        chain.matched = true;
+                        break (key, value, chain.first);
+                    }
+                    None if keep_pairs => return Some((key, row(Some(value), None))),
+                    None => {}
+                }
+            },
+        };
+        let (other, next) = &index.values[at];
+        pending = next.map(|next| (key.clone(), value.clone(), next));
+        Some((key, row(Some(value), Some(other.clone()))))
+    });
+    let unmatched = std::iter::once_with(move || shared.take().filter(|_| keep_indexed))
+        .flatten()
+        .flat_map(move |index| {
+            stream::of(index.into_unmatched().map(move |(key, own)| (key, row(None, Some(own)))))
+        });
+    Box::new(stream::of(matches).chain(unmatched))
+}
+
+/// For keys that hashing does not part. Grouping makes headway whatever the hashes are.
+fn by_groups<K: Key, V: Data, W: Data, R: 'static>(
+    task: &Task,
+    left: Stream<(K, V)>,
+    right: Stream<(K, W)>,
+    keep: Keep,
+    row: impl Fn(Option<V>, Option<W>) -> R + Code,
+) -> Stream<(K, R)> {
+    stream::expand(cogroup(task, left, right), move |groups| {
+        groups.into_iter().flat_map(move |(key, (left, right))| {
+            let height = left.len().max(usize::from(keep[1]));
+            let width = right.len().max(usize::from(keep[0]));
+            (0..height * width).map(move |at| {
+                (key.clone(), row(left.get(at / width).cloned(), right.get(at % width).cloned()))
+            })
+        })
+    })
+}

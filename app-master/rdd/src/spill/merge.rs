@@ -1,0 +1,181 @@
+//! Gathers everything of each key, in the order in which it came.
+//!
+//! When memory is short, the later keys move to buckets on disk and no new key is admitted. Each
+//! bucket then gets a pass of its own. A pass finishes at least one key, whatever the hashes are.
+
+use bobbin_engine::{Memory, Task, fail};
+use indexmap::map::Entry;
+use serde::{Deserialize, Serialize};
+
+use super::combine::{Combiner, Sums, drain};
+use super::{Buckets, Budget, growth};
+use crate::stream::{self, Stream};
+use crate::{Data, Key, hash};
+
+/// A combiner whose sum can be turned back into values.
+pub(crate) trait Merger<V>: Combiner<V> {
+    fn split(sum: Self::Sum, emit: impl FnMut(V));
+}
+
+/// Merges values with a function of two.
+#[derive(Clone)]
+pub(crate) struct Reducing<F>(pub(crate) F);
+
+impl<V: 'static, F: Fn(V, V) -> V + Clone + 'static> Combiner<V> for Reducing<F> {
+    type Sum = V;
+
+    #[inline]
+    fn first(&self, value: V) -> V {
+        value
+    }
+
+    #[inline]
+    fn add(&self, sum: V, value: V) -> V {
+        self.0(sum, value)
+    }
+}
+
+impl<V: 'static, F: Fn(V, V) -> V + Clone + 'static> Merger<V> for Reducing<F> {
+    fn split(sum: V, mut emit: impl FnMut(V)) {
+        emit(sum);
+    }
+}
+
+/// Lists the values.
+#[derive(Clone)]
+pub(crate) struct Grouping;
+
+impl<V: 'static> Combiner<V> for Grouping {
+    type Sum = Vec<V>;
+
+    #[inline]
+    fn first(&self, value: V) -> Vec<V> {
+        vec![value]
+    }
+
+    #[inline]
+    fn add(&self, mut group: Vec<V>, value: V) -> Vec<V> {
+        group.push(value);
+        group
+    }
+}
+
+impl<V: 'static> Merger<V> for Grouping {
+    fn split(group: Vec<V>, emit: impl FnMut(V)) {
+        group.into_iter().for_each(emit);
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Side<V, W> {
+    Left(V),
+    Right(W),
+}
+
+/// Lists the values of each side.
+#[derive(Clone)]
+struct Cogrouping;
+
+impl<V: 'static, W: 'static> Combiner<Side<V, W>> for Cogrouping {
+    type Sum = (Vec<V>, Vec<W>);
+
+    fn first(&self, value: Side<V, W>) -> Self::Sum {
+        match value {
+            Side::Left(value) => (vec![value], Vec::new()),
+            Side::Right(value) => (Vec::new(), vec![value]),
+        }
+    }
+
+    fn add(&self, mut groups: Self::Sum, value: Side<V, W>) -> Self::Sum {
+        match value {
+            Side::Left(value) => groups.0.push(value),
+            Side::Right(value) => groups.1.push(value),
+        }
+        groups
+    }
+}
+
+impl<V: 'static, W: 'static> Merger<Side<V, W>> for Cogrouping {
+    fn split((left, right): Self::Sum, emit: impl FnMut(Side<V, W>)) {
+        left.into_iter().map(Side::Left).chain(right.into_iter().map(Side::Right)).for_each(emit);
+    }
+}
+
+/// A key, with its values of each side.
+pub(crate) type Groups<K, V, W> = (K, (Vec<V>, Vec<W>));
+
+pub(crate) fn cogroup<K: Key, V: Data, W: Data>(
+    task: &Task,
+    left: Stream<(K, V)>,
+    right: Stream<(K, W)>,
+) -> Stream<Groups<K, V, W>> {
+    let left = stream::expand(left, |pairs| pairs.into_iter().map(|(k, v)| (k, Side::Left(v))));
+    let right = stream::expand(right, |pairs| pairs.into_iter().map(|(k, w)| (k, Side::Right(w))));
+    merge(task, Box::new(left.chain(right)), Cogrouping)
+}
+
+/// Each key comes out once.
+pub(crate) fn merge<K: Key, V: Data, M: Merger<V>>(
+    task: &Task,
+    pairs: Stream<(K, V)>,
+    merger: M,
+) -> Stream<(K, M::Sum)> {
+    let (task, mut passes) = (task.clone(), vec![(pairs, 0)]);
+    let tables = std::iter::from_fn(move || {
+        let (pairs, level) = passes.pop()?;
+        let (table, rest) = pass(&task, pairs, level, &merger);
+        passes.extend(rest.into_iter().flat_map(Buckets::into_streams).map(|at| (at, level + 1)));
+        Some(table)
+    });
+    Box::new(tables.flat_map(drain))
+}
+
+fn pass<K: Key, V: Data, M: Merger<V>>(
+    task: &Task,
+    pairs: Stream<(K, V)>,
+    level: u64,
+    merger: &M,
+) -> (Sums<K, M::Sum>, Option<Buckets>) {
+    let (mut table, mut budget) = (hash::table(), Budget::new(task));
+    let mut rest: Option<Buckets> = None;
+    for batch in pairs {
+        let size = batch.len();
+        for (key, value) in batch {
+            match (table.entry(key), &mut rest) {
+                (Entry::Occupied(mut slot), _) => merger.add_to(slot.get_mut(), value),
+                (Entry::Vacant(slot), None) => drop(slot.insert(Some(merger.first(value)))),
+                (Entry::Vacant(slot), Some(rest)) => rest.add(slot.key(), &value),
+            }
+        }
+        // Admitting no more keys spares the table its next doubling.
+        if rest.is_none() && !table.is_empty() && budget.is_spent(growth(&table, size)) {
+            rest = Some(Buckets::new(task, level));
+        }
+        while let Some(rest) = rest.as_mut().filter(|_| table.len() > 1 && budget.is_spent(0)) {
+            for (key, sum) in table.drain(table.len() - table.len().div_ceil(4)..) {
+                sum.into_iter().for_each(|sum| M::split(sum, |value| rest.add(&key, &value)));
+            }
+            // Shrinking copies it, which is only worth the room once it is mostly empty.
+            if table.len() < table.capacity() / 4 {
+                table.shrink_to_fit();
+            }
+        }
+        if table.len() == 1 && budget.is_spent(0) {
+            refuse_giant(task, budget.held());
+        }
+    }
+    (table, rest)
+}
+
+/// A group is a `Vec`, so it can't spill. It is stopped short of being killed as it doubles.
+fn refuse_giant(task: &Task, held: isize) {
+    const BUFFERS: usize = 16 << 20;
+    if held as usize > task.memory_share().max(BUFFERS) {
+        fail(format_args!(
+            "the values of one key take more than {}, which is all of a task's memory: use \
+             `reduce_by_key`, `aggregate_by_key` or a sort, which need not hold them, or raise \
+             --executor-memory",
+            Memory::mib(task.memory_share() as u64 >> 20)
+        ));
+    }
+}
