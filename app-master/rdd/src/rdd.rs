@@ -149,7 +149,27 @@ impl<T: Data> Rdd<T> {
         args: &Args<A>,
         each: impl Fn(Arc<A>, &Scope, Stream<T>) -> Stream<U> + Code,
     ) -> Rdd<U> {
+        self.through(Step::after(self, site).grain(grain), args, each)
+    }
+
+    /// The same, for a part of an operator, which the lineage's description leaves out.
+    pub(crate) fn helper<A: Data, U: Data>(
+        &self,
+        site: Site,
+        grain: Grain,
+        args: &Args<A>,
+        each: impl Fn(Arc<A>, &Scope, Stream<T>) -> Stream<U> + Code,
+    ) -> Rdd<U> {
+        self.through(Step::after(self, site).grain(grain).hidden(), args, each)
+    }
+
+    fn through<A: Data, U: Data>(
+        &self,
+        step: Step,
+        args: &Args<A>,
+        each: impl Fn(Arc<A>, &Scope, Stream<T>) -> Stream<U> + Code,
+    ) -> Rdd<U> {
         let open = move |args, scope| each(args, &scope, stream::parent(&scope, 0));
-        Step::after(self, site).grain(grain).rdd(args, open).following(self)
+        step.rdd(args, open).following(self)
     }
 }

@@ -23,11 +23,11 @@ impl Layout {
         }
         let wanted = RANGE_SAMPLES.saturating_mul(partitions).min(RANGE_SAMPLES_MOST);
         let each = Args::new(&wanted.div_ceil(rdd.partitions.max(1)));
-        let samples = rdd.derive(site, Grain::Partition, &each, |each, scope, pairs| {
+        let samples = rdd.helper(site, Grain::Partition, &each, |each, scope, pairs| {
             stream::of(sample(pairs, *each, Random::new(0, scope.partition())))
         });
         let count = Args::new(&partitions);
-        let bounds = samples.gather(site).derive(site, Grain::Partition, &count, |count, _, all| {
+        let bounds = samples.gather(site).helper(site, Grain::Partition, &count, |count, _, all| {
             stream::of(bounds::<K>(Records::new(all).collect(), *count))
         });
         let descending = Args::new(&(order == Order::Descending));
