@@ -1,0 +1,149 @@
+//! Makes a save appear whole or not at all.
+//!
+//! Each attempt writes a file of its own in a hidden folder beside the target. The scheduler
+//! accepts one attempt for each partition, and the driver alone renames those into place. So a
+//! task that is repeated, late or presumed dead can't touch the output.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use bobbin_engine::{Error, Site};
+use tempfile::TempDir;
+
+use super::Folder;
+use crate::Context;
+
+/// A save under way. Dropping it removes all that was written.
+pub(super) struct Staging {
+    site: Site,
+    target: PathBuf,
+    overwrite: bool,
+    hidden: TempDir,
+}
+
+/// Says that a node can't see a save's folder of attempts.
+pub(super) fn unshared(node: &str, attempts: &Path) -> String {
+    let parent = attempts.ancestors().nth(2).unwrap_or(attempts).display();
+    format!(
+        "node {node} does not see what the driver writes in {parent}, so the parts would be \
+         scattered over several disks: save to a folder that every node shares, or `collect` the \
+         records and write them on the driver"
+    )
+}
+
+/// What the hidden folders of saves to `target` begin with.
+fn prefix(target: &Path) -> String {
+    let name = target.file_name().unwrap_or_default().as_encoded_bytes();
+    format!(".bobbin-save-{:08x}-", crc32fast::hash(name))
+}
+
+impl Staging {
+    pub(super) fn begin(context: &Context, site: Site, folder: &Folder) -> Result<Self, Error> {
+        let base = context.driver().submit_dir();
+        let staging = Self::create(site, base, folder).map_err(|cause| {
+            let path = base.join(&folder.path);
+            Error::new(format_args!("{site}: cannot save to {}: {cause}", path.display()))
+        })?;
+        staging.check_shared(context)?;
+        Ok(staging)
+    }
+
+    fn create(site: Site, base: &Path, folder: &Folder) -> io::Result<Self> {
+        let target = match fs::canonicalize(base.join(&folder.path)) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => base.join(&folder.path),
+            existing => existing?,
+        };
+        let parent = target.parent().filter(|_| !base.starts_with(&target)).ok_or_else(|| {
+            io::Error::other("that would replace the working folder: name a new folder")
+        })?;
+        check_free(&target, folder.overwrite)?;
+        fs::create_dir_all(parent)?;
+        // The umask decides who may write there, as for any folder.
+        let hidden = tempfile::Builder::new()
+            .prefix(&prefix(&target))
+            .permissions(fs::Permissions::from_mode(0o777))
+            .tempdir_in(parent)?;
+        let staging = Self { site, target, overwrite: folder.overwrite, hidden };
+        fs::create_dir(staging.attempts()).map(|()| staging)
+    }
+
+    /// Where tasks write, each to a file named for its number.
+    pub(super) fn attempts(&self) -> PathBuf {
+        self.hidden.path().join("attempts")
+    }
+
+    /// Asks each node now, rather than after the stages that come before the writing.
+    fn check_shared(&self, context: &Context) -> Result<(), Error> {
+        context.wait_for_executors()?;
+        let nodes = context.driver().nodes().into_iter().map(|node| (vec![()], vec![node]));
+        let probes = context.parallelize_with_nodes(nodes).with(OsString::from(self.attempts()));
+        let blind = probes.filter_map(|attempts, ()| {
+            (!Path::new(attempts).exists()).then(|| crate::task().node().to_owned())
+        });
+        match context.job_name(&format!("{}: checking the folder", self.site), || blind.collect())?.pop() {
+            Some(node) => Err(Error::new(format!("{}: {}", self.site, unshared(&node, &self.attempts())))),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes these attempts the parts, in order, and gives the folder.
+    pub(super) fn commit(mut self, attempts: &[u64], ending: &str) -> Result<PathBuf, Error> {
+        self.publish(attempts, ending).map_err(|cause| {
+            let target = self.target.display();
+            Error::new(format_args!("{}: cannot finish {target}: {cause}", self.site))
+        })?;
+        self.sweep();
+        Ok(self.target)
+    }
+
+    fn publish(&mut self, attempts: &[u64], ending: &str) -> io::Result<()> {
+        let (new, old) = (self.hidden.path().join("new"), self.hidden.path().join("old"));
+        fs::create_dir(&new)?;
+        for (partition, attempt) in attempts.iter().enumerate() {
+            let part = new.join(format!("part-{partition:05}{ending}"));
+            fs::rename(self.attempts().join(attempt.to_string()), part)?;
+        }
+        File::create(new.join("_SUCCESS"))?;
+        File::open(&new)?.sync_all()?;
+        // Network file systems can't exchange two folders in one step.
+        let replaces = check_free(&self.target, self.overwrite)?;
+        if replaces {
+            fs::rename(&self.target, &old)?;
+        }
+        if let Err(cause) = fs::rename(&new, &self.target) {
+            if replaces && fs::rename(&old, &self.target).is_err() {
+                self.hidden.disable_cleanup(true);
+                return Err(io::Error::other(format!("{cause}; the old one is {}", old.display())));
+            }
+            return Err(cause);
+        }
+        File::open(self.hidden.path().join(".."))?.sync_all()
+    }
+
+    /// Removes what killed jobs have left of earlier saves to the same folder.
+    fn sweep(&self) {
+        let beside = self.target.parent().and_then(|parent| fs::read_dir(parent).ok());
+        for entry in beside.into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(&prefix(&self.target)) {
+                // The save has succeeded, whatever stays.
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+}
+
+/// Whether there is a folder to replace. Anything else that is in the way is an error.
+fn check_free(target: &Path, overwrite: bool) -> io::Result<bool> {
+    match target.symlink_metadata() {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(false),
+        Err(cause) => Err(cause),
+        Ok(kind) if !kind.is_dir() => Err(io::Error::other("it exists, and is not a folder")),
+        Ok(_) if overwrite => Ok(true),
+        Ok(_) => Err(io::Error::other(
+            "it exists. Name a new folder, or replace it with `Folder::new(path).overwrite()`",
+        )),
+    }
+}

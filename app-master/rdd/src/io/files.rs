@@ -1,0 +1,75 @@
+//! Which files a source reads, and how.
+
+use std::path::{Path, PathBuf};
+
+use crate::limits::{LEAST_FILE_PARTITIONS, LINE_BYTES};
+
+/// Files to read, with options. A source also takes a plain path in its place.
+///
+/// The path is a file, a folder, a glob (`*`, `?`, `[a-c]`, `{a,b}`), or several with commas
+/// between. A folder is read to any depth. Names that begin with `.` or `_` are passed over,
+/// unless the path spells that out. A relative path is a file that was shipped with `--file`, or
+/// else starts from the submitter's working folder. Every node must see the other files there too.
+///
+/// Each file's length is fixed when the source is made. What is appended later is not read, and a
+/// file that has been replaced fails the job.
+///
+/// ```
+/// # let ctx = bobbin::Context::local()?;
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("menu.txt");
+/// std::fs::write(&path, b"caf\xe9\n")?;
+/// let lines = ctx.text_file(bobbin::Files::new(&path).encoding("windows-1252"))?;
+/// assert_eq!(lines.collect()?, ["café"]);
+/// # bobbin::Result::<()>::Ok(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "pass it to a source"]
+pub struct Files {
+    pub(super) path: PathBuf,
+    pub(super) min_partitions: usize,
+    pub(super) encoding: Option<String>,
+    pub(super) lossy: bool,
+    pub(super) longest_line: usize,
+}
+
+impl Files {
+    /// The files at `path`.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self {
+            path: path.as_ref().to_owned(),
+            min_partitions: LEAST_FILE_PARTITIONS,
+            encoding: None,
+            lossy: false,
+            longest_line: LINE_BYTES,
+        }
+    }
+
+    /// Divides the input into at least this many partitions, as far as its files can be divided.
+    /// The default is 2, or one for each 64 MiB.
+    pub fn min_partitions(self, min_partitions: usize) -> Self {
+        Self { min_partitions, ..self }
+    }
+
+    /// Reads text in this encoding instead of UTF-8, by its name on the web: `windows-1252`,
+    /// `shift_jis`, `utf-16le`. A byte-order mark overrules it.
+    pub fn encoding(self, name: &str) -> Self {
+        Self { encoding: Some(name.to_owned()), ..self }
+    }
+
+    /// Reads bytes that are not valid in the encoding as U+FFFD, instead of failing.
+    pub fn lossy(self) -> Self {
+        Self { lossy: true, ..self }
+    }
+
+    /// Allows lines of up to this many bytes. The default is 16 MiB.
+    pub fn longest_line(self, bytes: usize) -> Self {
+        Self { longest_line: bytes, ..self }
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Files {
+    fn from(path: P) -> Self {
+        Self::new(path)
+    }
+}

@@ -1,0 +1,16 @@
+//! Files: reading them as RDDs, and saving RDDs as them.
+
+mod commit;
+mod decoding;
+mod files;
+mod lines;
+mod listing;
+mod object;
+mod pinned;
+mod save;
+mod text;
+
+pub(crate) use decoding::Decoding;
+pub use files::Files;
+pub(crate) use lines::Lines;
+pub use save::Folder;

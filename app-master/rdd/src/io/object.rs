@@ -1,0 +1,121 @@
+//! Object files: records as they travel, for a later job to read back.
+//!
+//! Version 1 is the bytes `bobbin-objects\n`, the version as one byte, and then frames. A frame is
+//! three little-endian `u32`s and a body: the CRC-32 of all that follows it in the frame, the
+//! body's length, and a count. The first frame's body is the name of the records' type. Each later
+//! one holds `count` records in postcard, and the last holds none, so that a cut file shows.
+
+use std::any::type_name;
+use std::io::{self, BufReader, Read, Write};
+
+use bobbin_engine::{Error, Site, fail};
+
+use super::Files;
+use super::listing::list;
+use super::pinned::Pinned;
+use crate::limits::FILE_BUFFER_BYTES;
+use crate::step::Args;
+use crate::stream::{self, Batch, Stream};
+use crate::{Context, Data, Rdd, Records, codec};
+
+const MAGIC: &[u8] = b"bobbin-objects\n";
+const VERSION: u8 = 1;
+
+/// Object files.
+impl Context {
+    /// The records that [`Rdd::save_as_object_file`] saved, with a partition for each file. `T`
+    /// must have the same fields in the same order as then: no names are stored.
+    ///
+    /// ```
+    /// # let ctx = bobbin::Context::local()?;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("squares");
+    /// ctx.range(0..3, 2).map(|n| (n, n * n)).save_as_object_file(&path)?;
+    /// assert_eq!(ctx.object_file::<(u64, u64)>(&path)?.collect()?, [(0, 0), (1, 1), (2, 4)]);
+    /// # bobbin::Result::<()>::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn object_file<T: Data>(&self, files: impl Into<Files>) -> Result<Rdd<T>, Error> {
+        self.objects(Site::of("object_file"), &files.into())
+    }
+
+    pub(super) fn objects<T: Data>(&self, site: Site, files: &Files) -> Result<Rdd<T>, Error> {
+        let splits = list(self, &files.path)?.into_iter().map(|file| (file.to_string(), file));
+        self.over(site, &Args::none(), splits.collect(), |(), file| read(file))
+    }
+}
+
+pub(super) fn write<T: Data>(mut records: Records<T>, out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(&[MAGIC, &[VERSION]].concat())?;
+    write_frame(out, 0, type_name::<T>().as_bytes())?;
+    let mut body = Vec::new();
+    while let Some(slice) = records.next_slice() {
+        body.clear();
+        slice.iter().for_each(|record| codec::encode(record, &mut body));
+        write_frame(out, slice.len(), &body)?;
+    }
+    write_frame(out, 0, &[])
+}
+
+fn checksum(fields: &[u8], body: &[u8]) -> [u8; 4] {
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(fields);
+    checksum.update(body);
+    checksum.finalize().to_le_bytes()
+}
+
+fn write_frame(out: &mut dyn Write, count: usize, body: &[u8]) -> io::Result<()> {
+    let len = u32::try_from(body.len()).unwrap_or_else(|_| fail("a record is larger than 4g"));
+    let fields = [len.to_le_bytes(), (count as u32).to_le_bytes()].concat();
+    [&checksum(&fields, body), &fields[..], body].iter().try_for_each(|bytes| out.write_all(bytes))
+}
+
+/// Exactly `len` bytes. No more is allocated than the file has.
+fn read_bytes(input: &mut impl Read, len: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match input.take(len as u64).read_to_end(&mut bytes)? == len {
+        true => Ok(bytes),
+        false => Err(io::Error::other("it is cut short")),
+    }
+}
+
+fn read_frame(input: &mut impl Read) -> io::Result<(usize, Vec<u8>)> {
+    let header = read_bytes(input, 12)?;
+    let field = |index: usize| u32::from_le_bytes(header.as_chunks().0[index]) as usize;
+    let body = read_bytes(input, field(1))?;
+    match checksum(&header[4..], &body) == header[..4] {
+        true => Ok((field(2), body)),
+        false => Err(io::Error::other("it is damaged: a checksum is wrong")),
+    }
+}
+
+/// The name of the type that was saved.
+fn read_header(input: &mut impl Read) -> io::Result<String> {
+    let mut start = Vec::new();
+    input.take(MAGIC.len() as u64 + 1).read_to_end(&mut start)?;
+    match start.strip_prefix(MAGIC) {
+        Some([VERSION]) => Ok(String::from_utf8_lossy(&read_frame(input)?.1).into_owned()),
+        Some([version]) => Err(io::Error::other(format!(
+            "its format is version {version}, and this job reads {VERSION}: build it with a newer Bobbin"
+        ))),
+        _ => Err(io::Error::other("it is not a file that `save_as_object_file` wrote")),
+    }
+}
+
+fn read<T: Data>(file: Pinned) -> Stream<T> {
+    let mut input = BufReader::with_capacity(FILE_BUFFER_BYTES, file.contents());
+    let saved = read_header(&mut input).unwrap_or_else(|cause| file.fail(cause));
+    let batches = std::iter::from_fn(move || {
+        stream::stop_if_cancelled();
+        let (count, body) = read_frame(&mut input).unwrap_or_else(|cause| file.fail(cause));
+        if count == 0 {
+            let more = input.read(&mut [0]).unwrap_or_else(|cause| file.fail(cause));
+            return (more > 0).then(|| file.fail("it goes on after its last record"));
+        }
+        Some(Batch::Owned(codec::try_decode_all(&body, count).unwrap_or_else(|_| {
+            let wanted = type_name::<T>();
+            file.fail(format_args!("it holds `{saved}`, which can't be read as `{wanted}`"))
+        })))
+    });
+    Box::new(batches.fuse())
+}

@@ -1,0 +1,167 @@
+//! Sources of lines and of whole files.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use bobbin_engine::{Error, Scope, Site, Split, VALUE_BYTES};
+
+use super::listing::list;
+use super::pinned::Pinned;
+use super::{Decoding, Files, Lines};
+use crate::data::Code;
+use crate::limits::{OPEN_COST_BYTES, SPLIT_BYTES};
+use crate::step::{Args, Step};
+use crate::stream::{self, Stream};
+use crate::{Bytes, Context, Data, Rdd, codec};
+
+/// File sources. Each lists its files at once, so a missing one is an error here.
+impl Context {
+    /// The lines of text files, without their ends. LF, CRLF and CR each end a line. Text is UTF-8,
+    /// or as its byte-order mark or [`Files::encoding`] says. A `.gz` or `.zst` file is
+    /// decompressed, in one partition.
+    ///
+    /// ```
+    /// # let ctx = bobbin::Context::local()?;
+    /// # let folder = tempfile::tempdir()?;
+    /// std::fs::write(folder.path().join("a.log"), "one\r\ntwo\n")?;
+    /// assert_eq!(ctx.text_file(folder.path().join("*.log"))?.collect()?, ["one", "two"]);
+    /// # bobbin::Result::<()>::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn text_file(&self, files: impl Into<Files>) -> Result<Rdd<String>, Error> {
+        let (site, files) = (Site::of("text_file"), files.into());
+        let (decoding, listed) = (Decoding::of(&files)?, list(self, &files.path)?);
+        let size = split_size(listed.iter().map(|file| file.len).sum(), &files);
+        let mut splits = Vec::new();
+        for file in listed {
+            let pieces = if file.is_compressed() { 1 } else { file.len.div_ceil(size).max(1) };
+            let cut = |at| (u128::from(file.len) * u128::from(at) / u128::from(pieces)) as u64;
+            let piece = |at| (file.to_string(), (file.clone(), cut(at)..cut(at + 1)));
+            splits.extend((0..pieces).map(piece));
+        }
+        self.over(site, &Args::new(&decoding), splits, |decoding, (file, range)| {
+            lines(file, range, decoding.clone())
+        })
+    }
+
+    /// Each file's path and its text, which is decoded as by [`text_file`](Self::text_file).
+    ///
+    /// ```
+    /// # let ctx = bobbin::Context::local()?;
+    /// # let folder = tempfile::tempdir()?;
+    /// std::fs::write(folder.path().join("a.txt"), "one\ntwo\n")?;
+    /// assert_eq!(ctx.whole_text_files(folder.path())?.values().collect()?, ["one\ntwo\n"]);
+    /// # bobbin::Result::<()>::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn whole_text_files(&self, files: impl Into<Files>) -> Result<Rdd<(String, String)>, Error> {
+        let files = files.into();
+        self.whole(Site::of("whole_text_files"), &files, Decoding::of(&files)?, |decoding, file| {
+            let (bytes, mut decoding) = (read_whole(file.contents())?, decoding.clone());
+            let mark = decoding.follow_mark(&bytes)?;
+            decoding.decode(&bytes[mark..], mark as u64)
+        })
+    }
+
+    /// Each file's path and its bytes, as they are stored.
+    ///
+    /// ```
+    /// # let ctx = bobbin::Context::local()?;
+    /// # let folder = tempfile::tempdir()?;
+    /// std::fs::write(folder.path().join("a.bin"), [0, 255])?;
+    /// assert_eq!(ctx.binary_files(folder.path())?.values().first()?[..], [0, 255]);
+    /// # bobbin::Result::<()>::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn binary_files(&self, files: impl Into<Files>) -> Result<Rdd<(String, Bytes)>, Error> {
+        let read = |(): &(), file: &Pinned| read_whole(file.raw(0)).map(Bytes::from);
+        self.whole(Site::of("binary_files"), &files.into(), (), read)
+    }
+
+    /// Small files share a partition.
+    fn whole<A: Data, T: Data>(
+        &self,
+        site: Site,
+        files: &Files,
+        args: A,
+        read: impl Fn(&A, &Pinned) -> io::Result<T> + Code,
+    ) -> Result<Rdd<(String, T)>, Error> {
+        let (listed, weight) = (list(self, &files.path)?, |file: &Pinned| file.len + OPEN_COST_BYTES);
+        let size = split_size(listed.iter().map(weight).sum(), files);
+        let (mut splits, mut bytes) = (Vec::<(String, Vec<Pinned>)>::new(), 0);
+        for file in listed {
+            bytes += weight(&file);
+            match splits.last_mut() {
+                Some((_, group)) if bytes <= size => group.push(file),
+                _ => {
+                    bytes = weight(&file);
+                    splits.push((file.to_string(), vec![file]));
+                }
+            }
+        }
+        for (label, group) in splits.iter_mut().filter(|(_, group)| group.len() > 1) {
+            *label = format!("{label} and the next {} files", group.len() - 1);
+        }
+        self.over(site, &Args::new(&args), splits, move |args, group| {
+            let args = args.clone();
+            stream::of(group.into_iter().map(move |file| {
+                (file.to_string(), read(&args, &file).unwrap_or_else(|cause| file.fail(cause)))
+            }))
+        })
+    }
+
+    /// An RDD with a partition for each labelled split.
+    pub(super) fn over<A: Data, S: Data, T: Data>(
+        &self,
+        site: Site,
+        args: &Args<A>,
+        splits: Vec<(String, S)>,
+        read: impl Fn(&A, S) -> Stream<T> + Code,
+    ) -> Result<Rdd<T>, Error> {
+        let step = Step::new(self, site, splits.len());
+        let split = |(label, own)| Ok(Split { data: Args::new(&own).bytes?, label, nodes: vec![] });
+        let step = step.splits(splits.into_iter().map(split).collect::<Result<_, Error>>()?);
+        Ok(step.rdd(args, move |args, scope: Scope| read(&args, codec::decode(&scope.split()))))
+    }
+}
+
+fn split_size(total: u64, files: &Files) -> u64 {
+    let even = total.div_ceil(files.min_partitions.clamp(1, bobbin_engine::PARTITIONS) as u64);
+    // Rounding up would leave a tiny file with fewer partitions than were asked for.
+    let short = total.div_ceil(even.max(1)) < files.min_partitions as u64;
+    (even - u64::from(short && even > 0)).clamp(1, SPLIT_BYTES)
+}
+
+fn read_whole(input: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match input.take(VALUE_BYTES as u64 + 1).read_to_end(&mut bytes)? {
+        0..=VALUE_BYTES => Ok(bytes),
+        _ => Err(io::Error::other("it is larger than 1g, which is the most that a record holds")),
+    }
+}
+
+fn lines(file: Pinned, range: Range<u64>, decoding: Decoding) -> Stream<String> {
+    let lines = open_lines(&file, range, decoding).unwrap_or_else(|cause| file.fail(cause));
+    stream::of(lines.map(move |line| line.unwrap_or_else(|cause| file.fail(cause))))
+}
+
+fn open_lines(
+    file: &Pinned,
+    range: Range<u64>,
+    mut decoding: Decoding,
+) -> io::Result<Lines<Box<dyn Read>>> {
+    let (mut input, mut head) = (file.contents(), Vec::new());
+    input.by_ref().take(4).read_to_end(&mut head)?;
+    let (mark, unit) = (decoding.follow_mark(&head)? as u64, decoding.unit().bytes() as u64);
+    let align = |offset: u64| offset.max(mark).next_multiple_of(unit);
+    let (start, end) = (align(range.start), align(range.end));
+    if start == mark {
+        let end = if file.is_compressed() { u64::MAX } else { end };
+        let text = io::Cursor::new(head.split_off(mark as usize)).chain(input);
+        return Ok(Lines::new(Box::new(text), decoding, mark..end));
+    }
+    // From one unit earlier, so that a line that begins just at the start is not passed over.
+    let input: Box<dyn Read> = Box::new(file.raw(start - unit));
+    let mut lines = Lines::new(input, decoding, start - unit..end);
+    lines.skip_line().map(|()| lines)
+}
