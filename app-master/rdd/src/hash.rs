@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 pub(crate) type Table<K, V> = IndexMap<K, V, fast::FixedState>;
 
 pub(crate) fn table<K, V>() -> Table<K, V> {
-    Table::with_hasher(fast::FixedState::with_seed(0x7461_626c_65))
+    Table::with_hasher(fast::FixedState::with_seed(0x0074_6162_6c65))
 }
 
 /// A hash for which the keys that agree under one `round` are spread out again under another.

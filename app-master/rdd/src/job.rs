@@ -80,7 +80,9 @@ impl Job {
         let Some(scheduler) = self.schedulers.remove(name).or_else(|| built_in(name)) else {
             let own = self.schedulers.keys().map(String::as_str);
             let known = BUILT_IN.iter().copied().chain(own).collect::<Vec<_>>().join(", ");
-            return Err(Error::new(format!("there is no scheduler `{name}`: this job has {known}")));
+            return Err(Error::new(format!(
+                "there is no scheduler `{name}`: this job has {known}"
+            )));
         };
         Driver::start(container, settings, scheduler).map(Context::new)
     }

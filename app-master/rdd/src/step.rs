@@ -51,7 +51,9 @@ impl<A: Data> Args<A> {
         let encoded = codec::try_encode(value, &mut bytes);
         let uses = MENTIONED.replace(outer).unwrap_or_default();
         let bytes = encoded.and_then(|()| match bytes.len() > VALUE_BYTES {
-            true => Err(Error::new("a value from the driver is larger than 1g: read it from files")),
+            true => {
+                Err(Error::new("a value from the driver is larger than 1g: read it from files"))
+            }
             false => Ok(bytes.into()),
         });
         Self { bytes, uses, marker: PhantomData }
@@ -89,8 +91,9 @@ impl Step {
         let step = Self { context, site, hidden, partitions, parents, uses, splits, grain, flaw };
         match partitions {
             0..=PARTITIONS => step,
-            _ => Self { partitions: 1, ..step }
-                .flaw(format_args!("{partitions} partitions are more than the {PARTITIONS} allowed")),
+            _ => Self { partitions: 1, ..step }.flaw(format_args!(
+                "{partitions} partitions are more than the {PARTITIONS} allowed"
+            )),
         }
     }
 

@@ -69,7 +69,7 @@ impl Hub {
                 Effect::Publish(event) => tally.record(now, &event),
                 Effect::Warn(warning) => warnings.push(warning),
                 Effect::WakeAt(time) => {
-                    drop(self.alarm.send_if_modified(|at| at.replace(time) != Some(time)))
+                    self.alarm.send_if_modified(|at| at.replace(time) != Some(time));
                 }
             }
         }

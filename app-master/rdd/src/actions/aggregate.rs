@@ -164,7 +164,11 @@ impl<T: Data> Rdd<T> {
         Ok(sums?.into_iter().flatten())
     }
 
-    fn tally<K: Key>(&self, site: Site, key: impl Fn(T) -> K + Code) -> Result<HashMap<K, u64>, Error> {
+    fn tally<K: Key>(
+        &self,
+        site: Site,
+        key: impl Fn(T) -> K + Code,
+    ) -> Result<HashMap<K, u64>, Error> {
         let ones = self.mapped(site, &Args::none(), move |(), record| (key(record), 1));
         let counts = ones.reduced(site, &Layout::choose(&ones, &ones), |a, b| a + b);
         let parts = counts.each(site, Grain::Record, &Args::none(), |(), all| Vec::from_iter(all));

@@ -83,8 +83,13 @@ impl Staging {
         let blind = probes.filter_map(|attempts, ()| {
             (!Path::new(attempts).exists()).then(|| crate::task().node().to_owned())
         });
-        match context.job_name(&format!("{}: checking the folder", self.site), || blind.collect())?.pop() {
-            Some(node) => Err(Error::new(format!("{}: {}", self.site, unshared(&node, &self.attempts())))),
+        match context
+            .job_name(&format!("{}: checking the folder", self.site), || blind.collect())?
+            .pop()
+        {
+            Some(node) => {
+                Err(Error::new(format!("{}: {}", self.site, unshared(&node, &self.attempts()))))
+            }
             None => Ok(()),
         }
     }

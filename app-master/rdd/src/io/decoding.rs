@@ -42,7 +42,8 @@ impl Decoding {
     pub(super) fn of(files: &Files) -> Result<Self, Error> {
         let name = files.encoding.as_deref().unwrap_or("utf-8");
         // In the others, a line can't be found without decoding all that is before it.
-        let usable = |at: &&Encoding| at.is_ascii_compatible() || [UTF_16LE, UTF_16BE].contains(at);
+        let usable =
+            |at: &&'static Encoding| at.is_ascii_compatible() || [UTF_16LE, UTF_16BE].contains(at);
         let encoding = Encoding::for_label(name.as_bytes()).filter(usable).ok_or_else(|| {
             Error::new(format_args!(
                 "`{name}` is not an encoding that can be read: try utf-8, utf-16le, windows-1252, \

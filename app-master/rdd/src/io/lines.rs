@@ -59,7 +59,9 @@ impl<R: Read> Lines<R> {
     fn find_break(&self, from: usize) -> Option<(usize, usize)> {
         let (bytes, width) = (&self.buffer[self.unused.clone()], self.unit.bytes());
         let unit_at = |at: usize| match (self.unit, bytes.get(at..at + width)?) {
-            (Unit::Byte, &[byte]) | (Unit::Little, &[byte, 0]) | (Unit::Big, &[0, byte]) => Some(byte),
+            (Unit::Byte, &[byte]) | (Unit::Little, &[byte, 0]) | (Unit::Big, &[0, byte]) => {
+                Some(byte)
+            }
             _ => Some(0),
         };
         let candidates = memchr::memchr2_iter(b'\n', b'\r', &bytes[from..]);
@@ -99,7 +101,8 @@ impl<R: Read> Lines<R> {
             self.fill()?;
         };
         self.check_length(len)?;
-        let line = self.decoding.decode(&self.buffer[self.unused.start..][..len], self.range.start)?;
+        let line =
+            self.decoding.decode(&self.buffer[self.unused.start..][..len], self.range.start)?;
         self.consume(end);
         Ok(Some(line))
     }

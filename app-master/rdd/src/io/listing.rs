@@ -78,7 +78,8 @@ fn choices(text: &str) -> impl Iterator<Item = &str> {
 fn expand(pattern: &str) -> Result<Vec<String>, Error> {
     let (mut plain, mut stack) = (Vec::new(), vec![pattern.to_owned()]);
     while let Some(text) = stack.pop() {
-        let innermost = text.split_once('}').and_then(|(to, after)| Some((to.rsplit_once('{')?, after)));
+        let innermost =
+            text.split_once('}').and_then(|(to, after)| Some((to.rsplit_once('{')?, after)));
         match innermost {
             Some(((before, all), after)) => {
                 stack.extend(all.split(',').map(|choice| format!("{before}{choice}{after}")));
@@ -102,7 +103,8 @@ fn matches(base: &Path, pattern: &Path) -> Result<Vec<PathBuf>, Error> {
         let glob = Glob::new(&name).map_err(Error::new)?.compile_matcher();
         for folder in std::mem::take(&mut found).iter().filter(|path| path.is_dir()) {
             let inside = children(folder, name.starts_with(HIDDEN))?.into_iter();
-            found.extend(inside.filter(|path| path.file_name().is_some_and(|at| glob.is_match(at))));
+            found
+                .extend(inside.filter(|path| path.file_name().is_some_and(|at| glob.is_match(at))));
         }
     }
     found.retain(|path| path.symlink_metadata().is_ok());
@@ -117,7 +119,9 @@ fn children(folder: &Path, hidden_too: bool) -> Result<Vec<PathBuf>, Error> {
     entries.retain(|entry| hidden_too || !entry.file_name().to_string_lossy().starts_with(HIDDEN));
     let mut paths: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
     // The shorter first, so that part-100000 follows part-99999.
-    let is_part = |path: &Path| path.file_name().is_some_and(|at| at.as_encoded_bytes().starts_with(b"part-"));
+    let is_part = |path: &Path| {
+        path.file_name().is_some_and(|at| at.as_encoded_bytes().starts_with(b"part-"))
+    };
     paths.sort_by_cached_key(|at| (if is_part(at) { at.as_os_str().len() } else { 0 }, at.clone()));
     Ok(paths)
 }
@@ -129,7 +133,8 @@ fn walk(path: PathBuf, files: &mut Vec<PathBuf>) -> Result<(), Error> {
         return children(&path, false)?.into_iter().try_for_each(|child| walk(child, files));
     }
     if !kind.is_file() {
-        let cause = io::Error::other("it is a pipe, a socket or a device, which tasks can't reread");
+        let cause =
+            io::Error::other("it is a pipe, a socket or a device, which tasks can't reread");
         return Err(unreadable(&path)(cause));
     }
     files.push(path);

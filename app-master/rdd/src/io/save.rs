@@ -136,17 +136,20 @@ impl<T: Data> Rdd<T> {
     ) -> Result<PathBuf, Error> {
         let staging = Staging::begin(self.context(), site, folder)?;
         let args = Args::new(&(OsString::from(staging.attempts()), folder.gzip));
-        let attempts = self.each(site, Grain::Partition, &args, move |(attempts, gzip), records| {
-            let task = bobbin_engine::Task::current().expect("a sink runs in a task");
-            let (attempts, number) = (Path::new(attempts), task.number());
-            if !attempts.exists() {
-                fail(unshared(task.node(), attempts));
-            }
-            let path = attempts.join(number.to_string());
-            let written = write_file(&path, *gzip, |out| write(records, out));
-            written.unwrap_or_else(|cause| fail(format!("cannot write {}: {cause}", path.display())));
-            number
-        })?;
+        let attempts =
+            self.each(site, Grain::Partition, &args, move |(attempts, gzip), records| {
+                let task = bobbin_engine::Task::current().expect("a sink runs in a task");
+                let (attempts, number) = (Path::new(attempts), task.number());
+                if !attempts.exists() {
+                    fail(unshared(task.node(), attempts));
+                }
+                let path = attempts.join(number.to_string());
+                let written = write_file(&path, *gzip, |out| write(records, out));
+                written.unwrap_or_else(|cause| {
+                    fail(format!("cannot write {}: {cause}", path.display()))
+                });
+                number
+            })?;
         staging.commit(&attempts, if folder.gzip { ".gz" } else { "" })
     }
 }

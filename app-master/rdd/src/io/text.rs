@@ -54,7 +54,10 @@ impl Context {
     /// # bobbin::Result::<()>::Ok(())
     /// ```
     #[track_caller]
-    pub fn whole_text_files(&self, files: impl Into<Files>) -> Result<Rdd<(String, String)>, Error> {
+    pub fn whole_text_files(
+        &self,
+        files: impl Into<Files>,
+    ) -> Result<Rdd<(String, String)>, Error> {
         let files = files.into();
         self.whole(Site::of("whole_text_files"), &files, Decoding::of(&files)?, |decoding, file| {
             let (bytes, mut decoding) = (read_whole(file.contents())?, decoding.clone());
@@ -86,7 +89,8 @@ impl Context {
         args: A,
         read: impl Fn(&A, &Pinned) -> io::Result<T> + Code,
     ) -> Result<Rdd<(String, T)>, Error> {
-        let (listed, weight) = (list(self, &files.path)?, |file: &Pinned| file.len + OPEN_COST_BYTES);
+        let (listed, weight) =
+            (list(self, &files.path)?, |file: &Pinned| file.len + OPEN_COST_BYTES);
         let size = split_size(listed.iter().map(weight).sum(), files);
         let (mut splits, mut bytes) = (Vec::<(String, Vec<Pinned>)>::new(), 0);
         for file in listed {

@@ -131,7 +131,12 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         self.by_key(site, &layout, |scope, pairs| spill::merge(scope.task(), pairs, Grouping))
     }
 
-    pub(crate) fn reduced(&self, site: Site, layout: &Layout, f: impl Fn(V, V) -> V + Code) -> Self {
+    pub(crate) fn reduced(
+        &self,
+        site: Site,
+        layout: &Layout,
+        f: impl Fn(V, V) -> V + Code,
+    ) -> Self {
         let partial = match self.has_layout(layout) {
             true => self.clone(),
             false => self.helper(site, Grain::Record, &Args::none(), move |_, scope, pairs| {
@@ -142,7 +147,9 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     }
 
     fn merged(&self, site: Site, layout: &Layout, f: impl Fn(V, V) -> V + Code) -> Self {
-        self.by_key(site, layout, move |scope, pairs| spill::merge(scope.task(), pairs, Reducing(f)))
+        self.by_key(site, layout, move |scope, pairs| {
+            spill::merge(scope.task(), pairs, Reducing(f))
+        })
     }
 
     fn combined<A: Data, C: Data>(

@@ -118,15 +118,16 @@ impl<T: Data> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn cartesian<U: Data>(&self, other: &Rdd<U>) -> Rdd<(T, U)> {
-        let pairs = Step::new(self.context(), Site::of("cartesian"), self.partitions * other.partitions)
-            .parent(&self.handle, Link::Quotient(other.partitions as u32))
-            .parent(&other.handle, Link::Remainder)
-            .rdd(&Args::none(), |_, scope| {
-                let mut right = Replay::<U>::new(scope.task(), stream::parent(&scope, 1));
-                stream::of(Records::<T>::new(stream::parent(&scope, 0)).flat_map(move |left| {
-                    Records::new(right.read()).map(move |right| (left.clone(), right))
-                }))
-            });
+        let pairs =
+            Step::new(self.context(), Site::of("cartesian"), self.partitions * other.partitions)
+                .parent(&self.handle, Link::Quotient(other.partitions as u32))
+                .parent(&other.handle, Link::Remainder)
+                .rdd(&Args::none(), |_, scope| {
+                    let mut right = Replay::<U>::new(scope.task(), stream::parent(&scope, 1));
+                    stream::of(Records::<T>::new(stream::parent(&scope, 0)).flat_map(move |left| {
+                        Records::new(right.read()).map(move |right| (left.clone(), right))
+                    }))
+                });
         pairs.following(self)
     }
 }

@@ -65,7 +65,10 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// ```
     #[track_caller]
     #[expect(clippy::type_complexity, reason = "an alias would hide it from the reader")]
-    pub fn full_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Option<V>, Option<W>))> {
+    pub fn full_outer_join<W: Data>(
+        &self,
+        other: &Rdd<(K, W)>,
+    ) -> Rdd<(K, (Option<V>, Option<W>))> {
         let (site, layout) = (Site::of("full_outer_join"), Layout::choose(self, other));
         self.joined(site, other, &layout, [true, true], |own, other| (own, other))
     }
@@ -130,7 +133,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         // A piece of one side can't tell which records of the other match nothing at all.
         let step = self.beside(site, other, layout).grain(Grain::Join([!keep[1], !keep[0]]));
         let rows = step.rdd(&Args::new(&keep), move |keep, scope| {
-            spill::join(scope.task(), (later(&scope, 0), later(&scope, 1)), *keep, row)
+            spill::join(scope.task(), later(&scope, 0), later(&scope, 1), *keep, row)
         });
         rows.laid_out(Some(layout.clone()))
     }

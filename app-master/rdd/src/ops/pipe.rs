@@ -70,7 +70,9 @@ impl<T> Piped<T> {
             .unwrap_or_else(|cause| fail(format_args!("cannot start `{name}`: {cause}")));
         let ((feed, fed), (tell, events)) = (mpsc::channel(), mpsc::sync_channel(2));
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { unreachable!("all are piped") };
+        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
+            unreachable!("all are piped")
+        };
         let piped = Self { name, child, records, feed: Some(feed), events, stderr: String::new() };
         let (input, output) = (tell.clone(), tell.clone());
         thread::spawn(move || write_input(stdin, &fed, &input));
@@ -88,7 +90,8 @@ fn write_input(mut stdin: impl Write, fed: &Receiver<Vec<u8>>, tell: &SyncSender
 }
 
 fn read_output(stdout: impl Read, tell: &SyncSender<Event>) {
-    let mut lines = Lines::new(stdout, Decoding::plain("have the command print UTF-8"), 0..u64::MAX);
+    let mut lines =
+        Lines::new(stdout, Decoding::plain("have the command print UTF-8"), 0..u64::MAX);
     loop {
         let event = match lines.by_ref().take(BATCH_RECORDS).collect::<io::Result<Vec<_>>>() {
             Ok(lines) if lines.is_empty() => return,
@@ -130,7 +133,9 @@ impl<T: Display> Iterator for Piped<T> {
                     });
                     self.feed.take_if(|feed| bytes.is_none_or(|bytes| feed.send(bytes).is_err()));
                 }
-                Ok(Event::Unreadable(cause)) => fail(format_args!("the output of `{name}`: {cause}")),
+                Ok(Event::Unreadable(cause)) => {
+                    fail(format_args!("the output of `{name}`: {cause}"))
+                }
                 Ok(Event::Stderr(tail)) => self.stderr = tail,
                 Err(RecvTimeoutError::Timeout) => stream::stop_if_cancelled(),
                 Err(RecvTimeoutError::Disconnected) => break,

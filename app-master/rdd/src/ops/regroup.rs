@@ -24,10 +24,11 @@ impl<T: Data> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn coalesce(&self, partitions: usize) -> Self {
-        let fewer = Step::new(self.context(), Site::of("coalesce"), partitions.min(self.partitions))
-            .parent(&self.handle, Link::Run)
-            .ensure(partitions > 0, "an RDD can't be put in no partitions")
-            .rdd(&Args::none(), |_, scope| concatenated(scope));
+        let fewer =
+            Step::new(self.context(), Site::of("coalesce"), partitions.min(self.partitions))
+                .parent(&self.handle, Link::Run)
+                .ensure(partitions > 0, "an RDD can't be put in no partitions")
+                .rdd(&Args::none(), |_, scope| concatenated(scope));
         fewer.following(self)
     }
 
@@ -79,10 +80,11 @@ impl<T: Data> Rdd<T> {
         let sizes = self.helper(site, Grain::Partition, &Args::none(), |_, _, records| {
             stream::of([Records::new(records).count() as u64])
         });
-        let firsts = sizes.gather(site).helper(site, Grain::Partition, &Args::none(), |_, _, all| {
-            let sizes = Records::new(all);
-            stream::of(sizes.scan(0, |sum, size| Some(std::mem::replace(sum, *sum + size))))
-        });
+        let firsts =
+            sizes.gather(site).helper(site, Grain::Partition, &Args::none(), |_, _, all| {
+                let sizes = Records::new(all);
+                stream::of(sizes.scan(0, |sum, size| Some(std::mem::replace(sum, *sum + size))))
+            });
         firsts.scatter(site, self.partitions, |_, _, _| {
             let mut reducers = 0..;
             move |_: &u64| reducers.next().unwrap_or_default()

@@ -38,7 +38,7 @@ impl<T: Data> Rdd<T> {
         let site = Site::of("with");
         let args = Args::new(&(format!("the closure after {site}"), Arc::new(value)));
         if let Some(bytes) = args.bytes.as_ref().ok().filter(|bytes| bytes.len() > WITH_BYTES) {
-            let size = Memory::mib(bytes.len() as u64 >> 20);
+            let size = Memory::mib((bytes.len() >> 20) as u32);
             let warning = format!(
                 "the value of {site} takes {size}, and is sent again with every stage: \
                  `ctx.broadcast` it, and pass the broadcast instead"
@@ -195,7 +195,8 @@ impl<T: Data, V: Data> With<T, V> {
     {
         ship!(f: F);
         let site = Site::of("map_partitions_with_index");
-        self.rdd.partitions_mapped(site, &self.args, move |args, at, all| f()(args.1.clone(), at, all))
+        self.rdd
+            .partitions_mapped(site, &self.args, move |args, at, all| f()(args.1.clone(), at, all))
     }
 
     /// As [`Rdd::try_map_partitions`].
@@ -214,9 +215,11 @@ impl<T: Data, V: Data> With<T, V> {
         F: Fn(Arc<V>, Records<T>) -> Result<I> + Closure,
     {
         ship!(f: F);
-        self.rdd.partitions_mapped(Site::of("try_map_partitions"), &self.args, move |args, _, all| {
-            or_fail(f()(args.1.clone(), all), &args.0)
-        })
+        self.rdd.partitions_mapped(
+            Site::of("try_map_partitions"),
+            &self.args,
+            move |args, _, all| or_fail(f()(args.1.clone(), all), &args.0),
+        )
     }
 
     /// As [`Rdd::for_each`].

@@ -27,9 +27,10 @@ impl Layout {
             stream::of(sample(pairs, *each, Random::new(0, scope.partition())))
         });
         let count = Args::new(&partitions);
-        let bounds = samples.gather(site).helper(site, Grain::Partition, &count, |count, _, all| {
-            stream::of(bounds::<K>(Records::new(all).collect(), *count))
-        });
+        let bounds =
+            samples.gather(site).helper(site, Grain::Partition, &count, |count, _, all| {
+                stream::of(bounds::<K>(Records::new(all).collect(), *count))
+            });
         let descending = Args::new(&(order == Order::Descending));
         let operator = descending.operator(|descending| {
             Box::new(OpenRoute::<K>(Box::new(move |scope| {

@@ -18,11 +18,12 @@ pub(crate) type Keep = [bool; 2];
 /// `row` makes the value of a match, or of a record that is kept without one.
 pub(crate) fn join<K: Key, V: Data, W: Data, R: 'static>(
     task: &Task,
-    sides: (Stream<(K, V)>, Stream<(K, W)>),
+    left: Stream<(K, V)>,
+    right: Stream<(K, W)>,
     keep: Keep,
     row: impl Fn(Option<V>, Option<W>) -> R + Code,
 ) -> Stream<(K, R)> {
-    let (task, mut pairs) = (task.clone(), vec![(sides, 0)]);
+    let (task, mut pairs) = (task.clone(), vec![((left, right), 0)]);
     let joined = std::iter::from_fn(move || {
         loop {
             let ((left, right), level) = pairs.pop()?;

@@ -175,7 +175,7 @@ fn refuse_giant(task: &Task, held: isize) {
             "the values of one key take more than {}, which is all of a task's memory: use \
              `reduce_by_key`, `aggregate_by_key` or a sort, which need not hold them, or raise \
              --executor-memory",
-            Memory::mib(task.memory_share() as u64 >> 20)
+            Memory::mib((task.memory_share() >> 20) as u32)
         ));
     }
 }

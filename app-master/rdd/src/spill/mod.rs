@@ -11,7 +11,7 @@ use bobbin_engine::{Gauge, Run, SpillFile, Task};
 use crate::limits::SPILL_FANOUT;
 use crate::stream::{self, Stream};
 use crate::{Data, Key, codec, hash};
-pub(crate) use combine::{Combiner, combine};
+pub(crate) use combine::combine;
 pub(crate) use join::{Keep, join};
 pub(crate) use merge::{Grouping, Reducing, cogroup, merge};
 pub(crate) use replay::Replay;
