@@ -32,7 +32,7 @@ fn a_task_that_always_panics_fails_the_job_and_says_where() {
         let outcome = cluster.scenario(["panic", "input", "99"]).mode(mode).run();
         let frame = "choke_on";
         let told =
-            ["cannot digest poison", &place, frame, "stage 0", "partition 1", "b.txt", "node-"];
+            ["cannot digest poison", &place, frame, "stage 0", "partition 2", "b.txt", "node-"];
         outcome.exited_with(1).failed_saying(&told);
         let status = cluster.status(&outcome.app());
         assert_eq!((&*status.state, status.exit_code), ("failed", Some(1)));

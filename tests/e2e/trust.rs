@@ -38,7 +38,7 @@ async fn a_peer_without_the_clusters_certificate_is_refused() {
     // It trusts our daemons, so only their own check of its certificate stands in its way.
     let stranger = admin.with_credential(profile(&theirs, "admin").credential);
     for outcome in [list(&stranger).await, read_shuffle(&ours, &stranger).await] {
-        assert!(matches!(outcome, Err(Error::Untrusted { .. } | Error::Lost(_))), "{outcome:?}");
+        assert!(matches!(outcome, Err(Error::Credential(_))), "{outcome:?}");
     }
     list(&admin).await.unwrap();
 }

@@ -215,7 +215,9 @@ fn show(f: &mut Formatter<'_>, state: &str, stdout: &str, stderr: &str) -> fmt::
 }
 
 /// What has come from a stream, and whether it has ended.
-struct Capture(Arc<(Mutex<(Vec<u8>, bool)>, Condvar)>);
+type Captured = (Vec<u8>, bool);
+
+struct Capture(Arc<(Mutex<Captured>, Condvar)>);
 
 impl Capture {
     fn pipe() -> (Self, PipeWriter) {

@@ -43,8 +43,11 @@ impl<T: Data> Shuffle<T> {
 
     /// Its records, in map order.
     pub(crate) fn read(&self) -> Rdd<T> {
-        let open = |_, scope: Scope| stream::decoded(scope.shuffled());
-        self.reader().grain(Grain::Record).rdd(&Args::none(), open)
+        Self::read_by(self.reader())
+    }
+
+    fn read_by(step: Step) -> Rdd<T> {
+        step.grain(Grain::Record).rdd(&Args::none(), |_, scope| stream::decoded(scope.shuffled()))
     }
 
     /// What `reduce` makes of them.
@@ -106,6 +109,14 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
             if self.has_layout(layout) { self.clone() } else { self.shuffle(site, layout).read() };
         (placed.layout, placed.target) = (Some(layout.clone()), None);
         placed
+    }
+
+    /// The same as one side of a join, which is all that the lineage's description shows.
+    pub(crate) fn side(&self, site: Site, layout: &Layout) -> Self {
+        match self.has_layout(layout) {
+            true => self.clone(),
+            false => Shuffle::read_by(self.shuffle(site, layout).reader().hidden()),
+        }
     }
 
     /// What `reduce` makes of each partition under `layout`. It must keep the keys.

@@ -63,22 +63,45 @@ fn describe(info: &PanicHookInfo<'_>) -> String {
 
 /// Leaves out the frames of the standard library's and Bobbin's own functions.
 fn own_frames(backtrace: &str) -> String {
-    const PLUMBING: [&str; 6] =
+    let (mut lines, mut kept) = (backtrace.lines().peekable(), Vec::new());
+    while let Some(frame) = lines.next() {
+        let place = lines.next_if(|line| line.trim_start().starts_with("at "));
+        let name = frame.split_once(": ").map_or("", |(_, name)| name);
+        if !is_plumbing(name, place) {
+            kept.extend([frame].into_iter().chain(place));
+        }
+    }
+    if kept.is_empty() {
+        return "  (the program's functions were inlined; a debug build shows them)".into();
+    }
+    kept.join("\n")
+}
+
+/// An inlined frame has a place and no module, and one without debug information the reverse.
+fn is_plumbing(name: &str, place: Option<&str>) -> bool {
+    const MODULES: [&str; 6] =
         ["std::", "core::", "alloc::", "__rust", "bobbin::", "bobbin_engine::"];
-    let mut keep = false;
-    let lines = backtrace.lines().filter(|line| {
-        if let Some((number, name)) = line.trim_start().split_once(": ")
-            && number.parse::<u32>().is_ok()
-        {
-            let name = name.trim_start_matches(['<', '&']).trim_start_matches("mut ");
-            keep = name.contains("::") && !PLUMBING.iter().any(|prefix| name.starts_with(prefix));
+    const PLACES: [&str; 5] =
+        ["/sysdeps/", "/rustc/", "app-master/rdd/src/", "app-master/engine/src/", "/nptl/"];
+    let name = name.trim_start_matches(['<', '&']).trim_start_matches("mut ");
+    MODULES.iter().any(|module| name.starts_with(module))
+        || match place {
+            Some(place) => PLACES.iter().any(|own| place.contains(own)),
+            None => !name.contains("::") || name.contains(" as core::"),
         }
-        keep
-    });
-    match lines.collect::<Vec<_>>().join("\n") {
-        none if none.is_empty() => {
-            "  (the program's functions were inlined; a debug build shows them)".into()
-        }
-        frames => frames,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backtrace_keeps_only_the_programs_frames() {
+        let own = "   1: job::parse\n             at ./src/main.rs:9:5\n   2: regex::Regex::new";
+        let plumbing =
+            "   3: map<job::Row>\n             at /rustc/5980/library/core/src/option.rs:1:2
+   4: next<job::Row>\n             at /git/bobbin/app-master/rdd/src/stream.rs:3:4
+   5: <usize as core::iter::Sum>::sum\n   6: <unknown>";
+        assert_eq!(own_frames(&format!("   0: std::panicking::begin\n{own}\n{plumbing}")), own);
     }
 }

@@ -118,8 +118,8 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
 
     /// A step whose two parents are both sides under `layout`.
     fn beside<W: Data>(&self, site: Site, other: &Rdd<(K, W)>, layout: &Layout) -> Step {
-        Step::after(&self.placed(site, layout), site)
-            .parent(&other.placed(site, layout).handle, Link::Same)
+        Step::after(&self.side(site, layout), site)
+            .parent(&other.side(site, layout).handle, Link::Same)
     }
 
     pub(crate) fn joined<W: Data, R: Data>(
