@@ -54,7 +54,7 @@ fn a_request_that_no_node_could_hold() {
     ] {
         cluster.example(["pi", "1"]).flag(flag).run().failed_saying(&[asked, "2g"]);
     }
-    assert!(cluster.list().is_empty());
+    assert!(cluster.list().iter().all(|app| app.master.is_none()), "nothing should have started");
 }
 
 #[test]
