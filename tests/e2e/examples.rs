@@ -15,10 +15,14 @@ fn check(cluster: &Cluster, args: &[&str], expected: &str) {
 
 /// The generator of the examples' data, SplitMix64.
 fn mix(counter: u64) -> u64 {
-    let z = (counter + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let z = counter.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     z ^ z >> 31
+}
+
+fn unit(counter: u64) -> f64 {
+    (mix(counter) >> 11) as f64 / (1u64 << 53) as f64
 }
 
 /// What `word-count` must print for the files that match `files`, which `cat` unpacks.
@@ -62,6 +66,74 @@ fn group_by_test_runs_two_jobs_and_generates_its_records_once() {
         assert_eq!(status.counter("blocks_cached"), 6);
         assert_eq!(status.counter("cache_hits_local") + status.counter("cache_hits_remote"), 6);
     }
+}
+
+#[test]
+fn sort_puts_every_record_in_its_place() {
+    // The last byte of a payload of 92 is in the fourth place of its twelfth word.
+    let term = |id| (mix(id) >> 1, mix(!(id * 12 + 11)).to_le_bytes()[3]);
+    let mut records: Vec<_> = (0..20_000).map(term).collect();
+    records.sort_unstable();
+    let terms = records
+        .iter()
+        .zip(1..)
+        .map(|(&(key, byte), rank)| (key + u64::from(byte)).wrapping_mul(rank));
+    let expected = format!("records 20000\nchecksum {}\n", terms.fold(0, u64::wrapping_add));
+    check(&Cluster::start(2), &["sort", "4", "5000", "3"], &expected);
+}
+
+#[test]
+fn page_rank_agrees_with_a_plain_loop() {
+    const PAGES: usize = 500;
+    let mut ranks = vec![Some(1.0); PAGES];
+    for _ in 0..5 {
+        let mut sums = vec![None; PAGES];
+        for (id, rank) in (0..PAGES * 10).filter_map(|id| Some((id, ranks[id / 10]?))) {
+            let target = (unit(id as u64).powi(2) * PAGES as f64) as usize;
+            *sums[target].get_or_insert(0.0) += rank / 10.0;
+        }
+        ranks = sums.into_iter().map(|sum| sum.map(|sum: f64| 0.15 + 0.85 * sum)).collect();
+    }
+    let mut ranked: Vec<_> = (0..PAGES).filter_map(|page| Some((page, ranks[page]?))).collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let expected: String =
+        ranked[..5].iter().map(|(page, rank)| format!("{page} {rank:.3}\n")).collect();
+    check(&Cluster::start(2), &["page-rank", "500", "10", "5", "3"], &expected);
+}
+
+#[test]
+fn logistic_regression_agrees_with_a_plain_loop() {
+    let mut weight = 0.0;
+    for _ in 0..10 {
+        let slope = |id: u64| {
+            let label = 1.0 - 2.0 * (id % 2) as f64;
+            let x = unit(id) - 0.5 + 0.1 * label;
+            (1.0 / (1.0 + f64::exp(-label * weight * x)) - 1.0) * label * x
+        };
+        weight -= (0..1000).map(slope).sum::<f64>() / 1000.0;
+    }
+    let expected = format!("weights {weight:.4}\n");
+    check(&Cluster::start(2), &["logistic-regression", "1000", "1", "10", "3"], &expected);
+}
+
+#[test]
+fn k_means_finds_the_mean_of_each_cloud() {
+    let cloud = |cluster: u64| {
+        let mean = |axis| {
+            let offsets = (cluster..900).step_by(3).map(|id| 8.0 * (unit(2 * id + axis) - 0.5));
+            10.0 * cluster as f64 + offsets.sum::<f64>() / 300.0
+        };
+        format!("{:.3} {:.3} 300\n", mean(0), mean(1))
+    };
+    check(&Cluster::start(2), &["k-means", "900", "3", "4"], &String::from_iter((0..3).map(cloud)));
+}
+
+#[test]
+fn the_scheduling_examples_have_their_known_answers() {
+    let cluster = Cluster::start(2);
+    check(&cluster, &["tasks", "10000"], "count 10000\n");
+    check(&cluster, &["jobs", "1000"], "count 2000\n");
+    check(&cluster, &["chain", "300"], "sum 77106208500\n");
 }
 
 #[test]

@@ -4,9 +4,15 @@ mod abort;
 mod echo;
 mod gate;
 mod hold;
+mod hot_key;
+mod keys;
+mod leftovers;
+mod many_spills;
 mod panic;
 mod read;
 mod remote_cache;
+mod save;
+mod values;
 
 use std::process::ExitCode;
 
@@ -20,6 +26,12 @@ fn main() -> ExitCode {
         ["panic", path, failures] => panic::run(ctx, path, failures.parse().unwrap()),
         ["read", path, variable] => read::run(ctx, path, variable),
         ["remote-cache", gate] => remote_cache::run(ctx, gate),
+        ["hot-key", operator, size] => hot_key::run(ctx, operator, size.parse().unwrap()),
+        ["keys", gate] => keys::run(ctx, gate),
+        ["leftovers", first, last] => leftovers::run(ctx, first, last),
+        ["many-spills", runs] => many_spills::run(runs.parse().unwrap()),
+        ["save", path, gate] => save::run(ctx, path, gate),
+        ["values", how, gate] => values::run(ctx, how, gate),
         _ => panic!("there is no scenario {args:?}"),
     })
 }

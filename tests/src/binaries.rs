@@ -18,6 +18,11 @@ pub fn binary(name: &str) -> &'static Path {
     built.get(name).unwrap_or_else(|| panic!("the workspace has no executable `{name}`"))
 }
 
+/// The compiled `bobbin` crate. Its dependencies lie beside it.
+pub fn library() -> &'static Path {
+    binary("bobbin")
+}
+
 fn build() -> Result<BTreeMap<String, PathBuf>, String> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo
@@ -35,7 +40,8 @@ fn build() -> Result<BTreeMap<String, PathBuf>, String> {
     }
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
     let executable = |message: Value| {
-        Some((message["target"]["name"].as_str()?.into(), message["executable"].as_str()?.into()))
+        let path = message["executable"].as_str().or(message["filenames"][0].as_str())?;
+        Some((message["target"]["name"].as_str()?.into(), path.into()))
     };
     Ok(messages.flatten().filter_map(executable).collect())
 }

@@ -50,11 +50,18 @@ impl Cluster {
 
     /// Starts one more node with these flags, and waits until it has registered.
     pub fn add_node(&mut self, flags: &[&str]) {
+        self.add_node_under(&["env"], flags);
+    }
+
+    /// The same, through a command that ends by becoming the program that follows it.
+    pub fn add_node_under(&mut self, wrapper: &[&str], flags: &[&str]) {
         let name = format!("node-{}", self.nodes.len() + 1);
         let dir = self.root().join(&name);
         let identity = ["--name", &name, "--dir", dir.to_str().unwrap()];
-        let process = self.spawn("node-manager", &[&identity[..], &FREE_PORTS, flags].concat());
-        self.nodes.push(Daemon::ready(&name, dir, process));
+        let mut command = self.command(wrapper[0]);
+        command.args(&wrapper[1..]).arg(crate::binary("node-manager"));
+        command.args(identity).args(FREE_PORTS).args(flags);
+        self.nodes.push(Daemon::ready(&name, dir, Process::spawn(command)));
     }
 
     /// Kills the RM, and starts it again on its folder and its ports.

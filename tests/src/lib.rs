@@ -22,7 +22,7 @@ mod status;
 
 use std::time::{Duration, Instant};
 
-pub use binaries::binary;
+pub use binaries::{binary, library};
 pub use cluster::{Cluster, Daemon};
 pub use gate::{Gate, Waiter};
 pub use job::{Job, Mode};

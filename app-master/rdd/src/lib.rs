@@ -64,6 +64,10 @@ pub use task::{Task, task};
 /// What a job's own code returns. `?` works in it on any error, an action's [`Error`] too.
 pub type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/programming-guide.md")]
+struct ProgrammingGuide;
+
 #[cfg(feature = "mimalloc")]
 #[global_allocator]
 static ALLOCATOR: Counting<mimalloc::MiMalloc> = Counting::new(mimalloc::MiMalloc);

@@ -20,6 +20,8 @@ pub(crate) type Handle = Arc<Entry>;
 pub(crate) struct Entry {
     pub(crate) context: Context,
     pub(crate) id: RddId,
+    /// Why it can't be computed. Its descendants inherit this.
+    flaw: Option<Error>,
 }
 
 impl Drop for Entry {
@@ -106,6 +108,7 @@ impl Step {
         if !parent.context.is(&self.context) {
             return self.flaw("its RDDs belong to different contexts");
         }
+        self.flaw = self.flaw.or_else(|| parent.flaw.clone());
         self.parents.push((parent.clone(), link));
         self
     }
@@ -127,6 +130,7 @@ impl Step {
         if uses.iter().any(|used| !used.context.is(&self.context)) {
             return self.flaw("a broadcast or an accumulator belongs to another context");
         }
+        self.flaw = self.flaw.or_else(|| uses.iter().find_map(|used| used.flaw.clone()));
         self.uses.extend_from_slice(uses);
         self
     }
@@ -145,17 +149,19 @@ impl Step {
     pub(crate) fn define(self, operator: Result<Operator, Error>) -> Handle {
         let Self { context, site, hidden, partitions, parents, uses, splits, grain, flaw } = self;
         let operator = operator.map_err(|cause| Error::new(format_args!("{site}: {cause}")));
+        let operator = flaw.map_or(operator, Err);
+        let flaw = operator.as_ref().err().cloned();
         let id = context.driver().define(Recipe {
             site,
             hidden,
             partitions: partitions as u32,
             parents: parents.iter().map(|(parent, link)| (parent.id, *link)).collect(),
-            operator: flaw.map_or(operator, Err),
+            operator,
             uses: uses.iter().map(|used| used.id).collect(),
             splits,
             grain,
         });
-        Arc::new(Entry { context, id })
+        Arc::new(Entry { context, id, flaw })
     }
 
     /// An RDD whose partitions `open` computes.
@@ -169,7 +175,10 @@ impl Step {
             let args = Arc::new(args);
             Box::new(Open(Box::new(move |scope| open(args.clone(), scope))))
         });
-        Rdd::new(self.uses(&args.uses).define(operator), partitions)
+        let handle = self.uses(&args.uses).define(operator);
+        // An RDD of no partitions may be passed over, and its flaw must not be.
+        let least = usize::from(handle.flaw.is_some());
+        Rdd::new(handle, partitions.max(least))
     }
 
     /// The end of a stage.

@@ -30,7 +30,7 @@ impl Dag {
             };
             self.stage_mut(id).state = StageState::Waiting;
             self.graph.add_node(id);
-            for &shuffle in &missing {
+            for &shuffle in missing.iter().rev() {
                 let parent = self.map_stage(shuffle);
                 self.graph.add_edge(parent, id, ());
                 let mut news = false;

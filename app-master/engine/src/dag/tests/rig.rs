@@ -41,7 +41,7 @@ pub(super) const RESULT_LIMIT: u64 = 1000;
 impl Rig {
     /// These nodes, each with an executor of `slots`, numbered from 0.
     pub(super) fn new(nodes: &[&str], slots: u32) -> Self {
-        let dag = Dag::new(Box::new(Fifo), RESULT_LIMIT);
+        let dag = Dag::new(Box::new(Fifo::default()), RESULT_LIMIT);
         let (running, answers, events, forgotten, names, plans, reducers) = Default::default();
         let mut rig = Self {
             dag,
