@@ -66,8 +66,12 @@ pub(crate) const FETCH_STALL: Duration = Duration::from_secs(10);
 /// How long a node that is not lost may fail to serve before its file counts as gone.
 pub(crate) const FETCH_PATIENCE: Duration = Duration::from_secs(60);
 
-/// The share of an executor's memory that its heap may fill before it evicts or spills. The rest
-/// is for the allocator's slack, stacks, code, and what a task takes between two checks.
+/// What an executor takes before it holds any record: code, stacks and the allocator's first pages,
+pub(crate) const EXECUTOR_BASE_BYTES: u64 = 24 << 20;
+/// and this for each slot.
+pub(crate) const SLOT_BASE_BYTES: u64 = 8 << 20;
+/// The share of the rest of its memory that its heap may fill before it evicts or spills. The
+/// remainder is for the allocator's slack, and what a task takes between two checks.
 pub(crate) const HEAP_SHARE: f64 = 0.6;
 /// The share of that heap which the cache may fill,
 pub(crate) const CACHE_MOST_SHARE: f64 = 0.8;

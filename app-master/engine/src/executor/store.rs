@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use super::Setup;
 use crate::ids::{BlockId, NodeId, RddId};
-use crate::limits::{CACHE_KEPT_SHARE, CACHE_MOST_SHARE, HEAP_SHARE};
+use crate::limits::{
+    CACHE_KEPT_SHARE, CACHE_MOST_SHARE, EXECUTOR_BASE_BYTES, HEAP_SHARE, SLOT_BASE_BYTES,
+};
 use crate::sync::lock;
 use crate::wire::{FileName, Held, Stored};
 use crate::{BlockFile, memory};
@@ -56,7 +58,9 @@ struct InMemory {
 impl Store {
     pub(super) fn new(setup: &Setup, used: fn() -> usize) -> Self {
         let (node, folder) = (setup.seat.node, setup.folder.clone());
-        let heap = (setup.memory as f64 * HEAP_SHARE) as usize;
+        let base = EXECUTOR_BASE_BYTES + u64::from(setup.seat.slots) * SLOT_BASE_BYTES;
+        let free = setup.memory.saturating_sub(base).max(setup.memory / 4);
+        let heap = (free as f64 * HEAP_SHARE) as usize;
         Self { node, folder, heap, used, state: Mutex::default() }
     }
 
