@@ -81,9 +81,32 @@ pub struct Submission {
     pub command: Command,
     /// Where the master runs.
     pub master: MasterPlace,
-    /// The smallest further container that lets it make progress, if it needs any. The RM refuses
-    /// a submission for which that could never fit, and never lets masters take the room for it.
-    pub worker: Option<Resources>,
+    /// The fewest and smallest further containers that must run at once for it to make progress:
+    /// one executor, or a whole gang. The RM refuses a submission for which they could never fit,
+    /// and never lets masters take the room for them.
+    pub workers: Vec<Shape>,
+}
+
+/// What a container needs of its node, beside cores and memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Needs {
+    /// How many it takes of each countable resource, such as `gpu`.
+    pub counted: BTreeMap<String, u32>,
+    /// The labels that its node must have. Every node has `node`, `rack` and `arch`.
+    pub labels: BTreeMap<String, String>,
+}
+
+/// So many containers of one kind.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    /// How many.
+    pub count: u32,
+    /// The smallest that will do for each.
+    pub least: Resources,
+    /// What else each needs.
+    pub needs: Needs,
+    /// Whether each must have a node of its own.
+    pub spread: bool,
 }
 
 /// The acknowledgement of a submission, which is stored by the time that this is sent.

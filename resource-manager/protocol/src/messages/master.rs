@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Exit, NodeInfo, Progress};
+use super::{Command, Exit, Needs, NodeInfo, Progress};
 use crate::{NodeName, Resources};
 
 /// The RM's answer to a master that opens its session.
@@ -10,6 +10,8 @@ use crate::{NodeName, Resources};
 pub struct Welcome {
     /// The command that was submitted, from which a master can derive its containers'.
     pub command: Command,
+    /// The further containers that were submitted as the least that it needs.
+    pub workers: Vec<super::Shape>,
     /// The nodes that are not lost.
     pub nodes: Vec<NodeInfo>,
 }
@@ -25,8 +27,24 @@ pub struct Want {
     pub most: Resources,
     /// The one node that will do, or nothing for whichever has the most room.
     pub node: Option<NodeName>,
+    /// The nodes to try first, and after them their racks. It never waits for them.
+    pub near: Vec<NodeName>,
+    /// What else each needs of its node.
+    pub needs: Needs,
+    /// No two of the attempt's live containers with the same number here share a node.
+    pub spread: Option<u32>,
+    /// The wants of one message with the same number here are granted all at once, or not at all.
+    pub gang: Option<u32>,
     /// What each runs. It may ship only files that the submission shipped.
     pub command: Command,
+}
+
+impl Want {
+    /// Containers of just this size, on any nodes.
+    pub fn new(containers: Vec<u32>, size: Resources, command: Command) -> Self {
+        let (node, near, needs, spread, gang) = Default::default();
+        Self { containers, least: size, most: size, node, near, needs, spread, gang, command }
+    }
 }
 
 /// What a master says.
@@ -42,6 +60,9 @@ pub enum MasterToRm {
     Acknowledge(Vec<u32>),
     /// Says how the application is doing.
     Progress(Progress),
+    /// Says which containers are dear to lose, and so preempted after the others. It replaces the
+    /// last such list. A new session states it again.
+    Precious(Vec<u32>),
 }
 
 /// What the RM tells a master. A new session is told again of every live container, and of every
@@ -79,4 +100,14 @@ pub enum RmToMaster {
     Considered,
     /// The attempt is over, for this reason, and its master must exit.
     Stop(String),
+    /// These containers are stopped after `wait`, unless the master releases them first or the need
+    /// passes. It replaces the last such warning, so an empty one withdraws it.
+    Preempting {
+        /// Their numbers.
+        containers: Vec<u32>,
+        /// How long the first of them has left.
+        wait: std::time::Duration,
+    },
+    /// How much more the application could be granted now. It comes before each `Considered`.
+    Headroom(Resources),
 }

@@ -13,7 +13,7 @@ mod request;
 
 pub use application::{
     Activity, AppReport, AppState, Command, ContainerReport, ContainerState, Exit, MasterPlace,
-    NodeReport, NodeState, Program, Progress, ShippedFile, Submission, Submitted,
+    Needs, NodeReport, NodeState, Program, Progress, Shape, ShippedFile, Submission, Submitted,
 };
 pub use master::{MasterToRm, RmToMaster, Want, Welcome};
 pub use node::{HeldContainer, Launch, NodeInfo, NodeToRm, Registration, RmToNode};

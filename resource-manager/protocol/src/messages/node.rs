@@ -1,11 +1,12 @@
 //! An NM's session with the RM. The NM states what it has; repeating that is harmless.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Command, ContainerState};
+use super::{Command, ContainerState, Needs};
 use crate::{AppId, ContainerId, Credential, NodeName, Resources};
 
 /// What a node says of itself.
@@ -23,6 +24,36 @@ pub struct NodeInfo {
     pub capacity: Resources,
     /// Its processor architecture, as Rust names it.
     pub arch: String,
+    /// The labels that its operator gave it.
+    pub labels: BTreeMap<String, String>,
+    /// How many it offers of each countable resource, such as `gpu`.
+    pub counted: BTreeMap<String, u32>,
+    /// If there are any, it runs only containers of these queues and those beneath them.
+    pub only_queues: Vec<String>,
+    /// If there are any, it runs only containers that take one of these countable resources.
+    pub only_for: Vec<String>,
+}
+
+impl NodeInfo {
+    /// The value of one of its labels, or of the built-in `node`, `rack` or `arch`.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        match key {
+            "node" => Some(self.name.as_str()),
+            "rack" => Some(&self.rack),
+            "arch" => Some(&self.arch),
+            _ => self.labels.get(key).map(String::as_str),
+        }
+    }
+
+    /// Whether it has the labels and, when empty, the countable resources that `needs` names, and
+    /// is not kept for containers that take others.
+    pub fn suits(&self, needs: &Needs) -> bool {
+        let has = |name: &String| self.counted.get(name).copied().unwrap_or(0);
+        let takes = |name: &String| needs.counted.get(name).is_some_and(|count| *count > 0);
+        needs.labels.iter().all(|(key, value)| self.label(key) == Some(value))
+            && needs.counted.iter().all(|(name, count)| *count <= has(name))
+            && (self.only_for.is_empty() || self.only_for.iter().any(takes))
+    }
 }
 
 /// A container that an NM has: starting, running, or ended and not yet acknowledged.
@@ -32,6 +63,8 @@ pub struct HeldContainer {
     pub id: ContainerId,
     /// What it was granted.
     pub resources: Resources,
+    /// How many it was granted of each countable resource.
+    pub counted: BTreeMap<String, u32>,
     /// How it is doing.
     pub state: ContainerState,
 }
@@ -59,6 +92,8 @@ pub struct Launch {
     pub user: String,
     /// What it is granted.
     pub resources: Resources,
+    /// How many it is granted of each countable resource. The node chooses which GPUs.
+    pub counted: BTreeMap<String, u32>,
     /// What it runs.
     pub command: Command,
     /// The credential of its attempt.
