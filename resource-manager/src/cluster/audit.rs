@@ -30,7 +30,7 @@ impl Cluster {
         for (&id, app) in &self.apps {
             self.audit_app(app);
             waiting.extend(app.is_waiting().then_some(id));
-            if let (Phase::Running, Some(worker)) = (&app.phase, app.submission.worker) {
+            if let (Phase::Running, Some(worker)) = (&app.phase, app.submission.workers.first().map(|it| it.least)) {
                 *workers.entry(shape(worker)).or_default() += 1;
             }
             streams.extend(app.session.map(|it| (it, Stream::Master(id))));

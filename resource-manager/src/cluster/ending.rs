@@ -93,7 +93,7 @@ impl Cluster {
         } += 1;
         let was = replace(&mut app.phase, Phase::Ending { outcome, at: self.now });
         (app.asks, app.hindrance) = (Asks::default(), None);
-        let (worker, session, nodes) = (app.submission.worker, app.session, app.nodes.clone());
+        let (worker, session, nodes) = (app.submission.workers.first().map(|it| it.least), app.session, app.nodes.clone());
         let workers: Vec<u32> = app.workers().map(|worker| worker.report.id.number).collect();
 
         if was == Phase::Running {

@@ -70,8 +70,8 @@ impl Cluster {
             MasterPlace::Client => None,
         };
         let alone = master.and_then(|size| self.why_too_large("the master", size, MASTER_FLAGS));
-        let alone = alone.or_else(|| self.why_too_large(WORKER, submission.worker?, WORKER_FLAGS));
-        alone.or_else(|| self.why_not_together(master?, submission.worker?))
+        let alone = alone.or_else(|| self.why_too_large(WORKER, submission.workers.first().map(|it| it.least)?, WORKER_FLAGS));
+        alone.or_else(|| self.why_not_together(master?, submission.workers.first().map(|it| it.least)?))
     }
 
     /// An application's own master outlasts all that it asks for, so that room never comes free.

@@ -25,7 +25,7 @@ pub(super) fn check_submission(submission: &Submission) -> Result<(), String> {
     if let MasterPlace::Container(size) = submission.master {
         check_size("the master", size)?;
     }
-    submission.worker.map_or(Ok(()), |size| check_size("a worker", size))?;
+    submission.workers.first().map(|it| it.least).map_or(Ok(()), |size| check_size("a worker", size))?;
     check_command(&submission.command)
 }
 

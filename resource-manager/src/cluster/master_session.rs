@@ -42,7 +42,7 @@ impl Cluster {
         let Some(stream) = self.welcomed_session(id) else { return };
         let app = &self.apps[&id];
         let command = app.submission.command.clone();
-        let welcome = Welcome { command, nodes: self.nodes.infos().collect() };
+        let welcome = Welcome { command, workers: app.submission.workers.clone(), nodes: self.nodes.infos().collect() };
         let mut news = Vec::new();
         for worker in app.workers() {
             let ContainerReport { id, node, resources, .. } = worker.report.clone();

@@ -140,7 +140,7 @@ impl Cluster {
     }
 
     fn container_changed(&mut self, name: &NodeName, held: HeldContainer) {
-        let HeldContainer { id, resources, state } = held;
+        let HeldContainer { id, resources, state, .. } = held;
         let live = self.container_on(name, id).map(|container| container.exit().is_none());
         match (live, state) {
             (Some(true), ContainerState::Ended(exit)) => self.end_container(id, exit),
@@ -225,7 +225,7 @@ impl Cluster {
     fn doubt_waiting_apps(&mut self) {
         let empty = self.nodes.len() == 0;
         let doubted = self.apps.iter().filter(|(_, app)| {
-            !app.is_ending() && (app.is_waiting() || empty && app.submission.worker.is_some())
+            !app.is_ending() && (app.is_waiting() || empty && app.submission.workers.first().map(|it| it.least).is_some())
         });
         for id in doubted.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.refuse_asks(id, |cluster, ask| {

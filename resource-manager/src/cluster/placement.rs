@@ -67,7 +67,7 @@ impl Cluster {
     /// The first thing that `app` waits for and can have, looking from its ask at `place` on.
     fn next_grant(&self, app: &App, place: &mut u64, guards: &Guards) -> Option<Grant> {
         if let Phase::Queued(size) = app.phase {
-            let node = self.node_for_master(size, app.submission.worker, guards)?;
+            let node = self.node_for_master(size, app.submission.workers.first().map(|it| it.least), guards)?;
             let (node, command) =
                 (node.info.name.clone(), Arc::new(app.submission.command.clone()));
             return Some(Grant { number: ContainerId::MASTER, node, size, command });
@@ -152,7 +152,7 @@ impl Cluster {
         if container.is_master() {
             app.phase = Phase::Running;
             app.started_at.get_or_insert(now);
-            let worker = app.submission.worker;
+            let worker = app.submission.workers.first().map(|it| it.least);
             self.keep_room_for(worker);
             self.step.unsaved.insert(id);
         } else {

@@ -81,7 +81,7 @@ impl Cluster {
             self.deadlines.set(id, app.submitted_at.saturating_add(millis(timeout)));
         }
         if app.phase == Phase::Running {
-            self.keep_room_for(app.submission.worker);
+            self.keep_room_for(app.submission.workers.first().map(|it| it.least));
         }
         let impossible = self.why_impossible(&app.submission).is_some();
         self.apps.insert(id, app);

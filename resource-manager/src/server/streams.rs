@@ -135,7 +135,7 @@ async fn send(services: &Services, sender: &mut Sender, message: Message) -> Res
         Message::Launch { id, user, resources, command } => {
             let credential = credential(services, id.attempt)?;
             let (user, command) = (user.to_string(), Arc::unwrap_or_clone(command));
-            let launch = Launch { id, user, resources, command, credential };
+            let launch = Launch { id, user, resources, counted: Default::default(), command, credential };
             sender.send(&RmToNode::Launch(Box::new(launch))).await
         }
         Message::End => Ok(()),
