@@ -4,6 +4,7 @@ use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bobbin_protocol::messages::Needs;
 use bobbin_protocol::{AppId, Memory};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
@@ -47,7 +48,7 @@ pub(crate) struct JobArgs {
     /// Run on a temporary cluster of this many nodes on this machine
     #[arg(long, value_name = "NODES", conflicts_with_all = ["detach", "unique"])]
     pub(crate) local_cluster: Option<NonZeroU16>,
-    /// How many executors to run [default: one on each node]
+    /// How many executors to run [default: as many as the waiting tasks can use]
     #[arg(long, env = "BOBBIN_EXECUTORS", value_name = "N")]
     pub(crate) executors: Option<NonZeroU32>,
     /// How many tasks each executor runs at once [default: its node's free cores]
@@ -59,7 +60,7 @@ pub(crate) struct JobArgs {
     /// The driver's memory in cluster mode
     #[arg(long, env = "BOBBIN_DRIVER_MEMORY", value_name = "SIZE", default_value = "512m")]
     pub(crate) driver_memory: Memory,
-    /// The task scheduler
+    /// The task scheduler: locality, locality-fair, fifo, fair or the job's own [default: locality]
     #[arg(long, env = "BOBBIN_SCHEDULER", value_name = "NAME")]
     pub(crate) scheduler: Option<String>,
     #[command(flatten)]
@@ -82,6 +83,12 @@ pub(crate) struct CommonArgs {
     /// Higher is served first within the queue
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     pub(crate) priority: i32,
+    /// Give each executor or container so many of a countable resource, such as gpu=1 (repeatable)
+    #[arg(long = "resource", value_name = "NAME=N", value_parser = counted)]
+    resources: Vec<(String, u32)>,
+    /// Run executors or containers only on nodes with this label (repeatable)
+    #[arg(long = "require", value_name = "K=V", value_parser = variable)]
+    labels: Vec<(String, String)>,
     /// Ship a file to every container, under its file name (repeatable)
     #[arg(long = "file", value_name = "PATH")]
     pub(crate) files: Vec<PathBuf>,
@@ -97,6 +104,16 @@ pub(crate) struct CommonArgs {
     /// Print the application's id and return at once (cluster mode)
     #[arg(long)]
     pub(crate) detach: bool,
+}
+
+impl CommonArgs {
+    /// What each executor or container needs of its node.
+    pub(crate) fn needs(&self) -> Needs {
+        Needs {
+            counted: self.resources.iter().cloned().collect(),
+            labels: self.labels.iter().cloned().collect(),
+        }
+    }
 }
 
 /// What to do with applications that have been submitted.
@@ -173,6 +190,12 @@ impl Cli {
 fn variable(text: &str) -> Result<(String, String), &'static str> {
     let parts = text.split_once('=').filter(|(name, _)| !name.is_empty());
     parts.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
+}
+
+fn counted(text: &str) -> Result<(String, u32), &'static str> {
+    let read =
+        |(name, count): (String, String)| Some((name, count.parse::<NonZeroU32>().ok()?.get()));
+    variable(text).ok().and_then(read).ok_or("expected a name and a count above 0, such as gpu=1")
 }
 
 #[cfg(test)]

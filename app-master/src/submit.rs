@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bobbin_engine::settings::Settings;
-use bobbin_protocol::messages::{Command, LogStream, MasterPlace, Program, Submission, Submitted};
+use bobbin_protocol::messages::{
+    Command, LogStream, MasterPlace, Program, Shape, Submission, Submitted,
+};
 use bobbin_protocol::{AppId, Cores, Resources};
 
 use crate::cli::{DeployMode, JobArgs};
@@ -85,7 +87,12 @@ impl Job {
                     MasterPlace::Container(Resources::new(Cores::MASTER, args.driver_memory))
                 }
             },
-            worker: Some(settings.least_executor()),
+            workers: vec![Shape {
+                count: 1,
+                least: settings.least_executor(),
+                needs: common.needs(),
+                spread: false,
+            }],
         };
         Ok(Self { program, files, submission, detach: common.detach })
     }
