@@ -101,6 +101,10 @@ async fn take_part(
             rack: flags.rack.clone(),
             capacity: flags.capacity()?,
             arch: std::env::consts::ARCH.to_owned(),
+            labels: Default::default(),
+            counted: Default::default(),
+            only_queues: Vec::new(),
+            only_for: Vec::new(),
         };
         let session = link.register(connection, (&info, instance), node, host).await?;
         anyhow::Ok((link, listener, info, session))

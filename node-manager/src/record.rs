@@ -20,6 +20,7 @@ const FORMAT: u8 = 1;
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub(crate) resources: Resources,
+    pub(crate) counted: BTreeMap<String, u32>,
     pub(crate) program: OsString,
     /// Whether the program was uploaded, and so may have been built for another kind of machine.
     pub(crate) shipped: bool,
@@ -101,6 +102,7 @@ mod tests {
     fn a_plan_keeps_its_bytes() {
         let plan = Plan {
             resources: Resources::new(Cores(100), Memory(300)),
+            counted: [("gpu".into(), 2)].into(),
             program: "job".into(),
             shipped: true,
             args: vec!["x".into()],
@@ -110,7 +112,7 @@ mod tests {
         };
         golden(
             plan,
-            b"\x01\x64\xac\x02\0\x03job\x01\x01\x01x\x01\x01K\0\x01v\0\x01o\x08\0\x01e\x09",
+            b"\x01\x64\xac\x02\x01\x03gpu\x02\0\x03job\x01\x01\x01x\x01\x01K\0\x01v\0\x01o\x08\0\x01e\x09",
         );
     }
 

@@ -100,7 +100,16 @@ fn write_plan(node: &Node, launch: &Launch) -> Result<()> {
     let stdout = log(LogStream::Stdout, if id.is_master() { u64::MAX } else { LOG_HEAD_BYTES });
     let stderr = log(LogStream::Stderr, LOG_HEAD_BYTES);
     let args = command.args.clone();
-    let plan = Plan { resources, program, shipped, args, env, stdout, stderr };
+    let plan = Plan {
+        resources,
+        counted: launch.counted.clone(),
+        program,
+        shipped,
+        args,
+        env,
+        stdout,
+        stderr,
+    };
     Ok(record::write(&folder.plan(), &plan)?)
 }
 

@@ -27,8 +27,8 @@ pub(crate) fn recover(folder: &Folder) -> Inventory {
 }
 
 fn recover_one(id: ContainerId, folder: &ContainerFolder) -> Option<HeldContainer> {
-    let resources = match record::read::<Plan>(&folder.plan()) {
-        Ok(plan) => plan.resources,
+    let (resources, counted) = match record::read::<Plan>(&folder.plan()) {
+        Ok(plan) => (plan.resources, plan.counted),
         // Without a plan it was still fetching its files, and the RM will order it again.
         Err(cause) => {
             if cause.kind() != io::ErrorKind::NotFound {
@@ -44,7 +44,7 @@ fn recover_one(id: ContainerId, folder: &ContainerFolder) -> Option<HeldContaine
         (_, Ok(Started { root, .. })) => ContainerState::Running { pid: root.pid },
         _ => ContainerState::Starting,
     };
-    Some(HeldContainer { id, resources, state })
+    Some(HeldContainer { id, resources, counted, state })
 }
 
 /// Stands for one container from its launch or adoption to its end.

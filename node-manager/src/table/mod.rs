@@ -180,7 +180,7 @@ impl Table {
         if self.containers.contains_key(&id) {
             return;
         }
-        let held = |state| HeldContainer { id, resources, state };
+        let held = |state| HeldContainer { id, resources, counted: launch.counted.clone(), state };
         if *self.apps.entry(id.app()).or_insert(AppPhase::Live) == AppPhase::Live {
             self.containers.insert(id, Container::new(held(ContainerState::Starting)));
             self.effects.push(Effect::Start(launch));

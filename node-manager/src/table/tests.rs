@@ -18,11 +18,18 @@ fn launch(id: ContainerId) -> Box<Launch> {
     let program = Program::Installed("true".into());
     let command = Command { program, args: Vec::new(), env: BTreeMap::new(), files: Vec::new() };
     let credential = Credential { certificate: String::new(), key: String::new() };
-    Box::new(Launch { id, user: "ada".into(), resources: SIZE, command, credential })
+    Box::new(Launch {
+        id,
+        user: "ada".into(),
+        resources: SIZE,
+        counted: BTreeMap::new(),
+        command,
+        credential,
+    })
 }
 
 fn held(number: u32, state: ContainerState) -> HeldContainer {
-    HeldContainer { id: id(number), resources: SIZE, state }
+    HeldContainer { id: id(number), resources: SIZE, counted: BTreeMap::new(), state }
 }
 
 fn told_ended(number: u32, exit: Exit) -> Effect {

@@ -141,8 +141,14 @@ impl Rig {
 
     pub(crate) async fn launch(&mut self, number: u32, command: Command) {
         let credential = self.rm.profile(&Role::Attempt(id(number).attempt)).credential;
-        let launch =
-            Launch { id: id(number), user: "ada".into(), resources: SIZE, command, credential };
+        let launch = Launch {
+            id: id(number),
+            user: "ada".into(),
+            resources: SIZE,
+            counted: BTreeMap::new(),
+            command,
+            credential,
+        };
         self.session.tell(RmToNode::Launch(Box::new(launch))).await;
     }
 
