@@ -1,32 +1,46 @@
 //! Which task takes a free slot, or how long the slot waits. This runs in each job's master.
 
+mod conformance;
+mod fair;
 mod fifo;
+mod locality;
+mod pool;
 mod set;
 
 use std::time::Duration;
 
+pub use conformance::{Violation, check_conformance};
+pub use fair::Fair;
 pub use fifo::Fifo;
+pub use locality::Delay;
+pub use pool::Pool;
 pub use set::{Locality, Place, TaskSet};
 
 /// Matches the tasks of ready stages to executors' slots.
 ///
 /// The host asks whenever a task is pending and a slot is free, and asks again after each launch.
-/// A decision that names no pending task or no free slot fails the application, as a panic does.
+/// A decision with a [flaw](View::flaw) fails the application, as a panic does.
+/// [`check_conformance`] tests a scheduler without a cluster.
 pub trait TaskScheduler: Send {
     /// The next thing to do.
     fn decide(&mut self, view: &View<'_>) -> Decision;
 }
 
-/// The built-in scheduler of that name.
-pub fn built_in(name: &str) -> Option<Box<dyn TaskScheduler>> {
+/// The built-in scheduler of that name. One that [waits](Delay::with_wait) does so for `wait`, if
+/// that is given.
+pub fn built_in(name: &str, wait: Option<Duration>) -> Option<Box<dyn TaskScheduler>> {
+    let wait = wait.unwrap_or(Delay::WAIT);
     match name {
+        "locality" => Some(Box::new(Delay::fifo().with_wait(wait))),
+        "locality-fair" => Some(Box::new(Delay::fair().with_wait(wait))),
         "fifo" => Some(Box::new(Fifo)),
+        "fair" => Some(Box::new(Fair)),
         _ => None,
     }
 }
 
 /// The names that [`built_in`] knows. The first is the default.
-pub const BUILT_IN: &[&str] = &["fifo"];
+pub const BUILT_IN: &[&str] = &["locality", "locality-fair", "fifo", "fair"];
 
 /// What a scheduler may see.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +68,30 @@ impl<'a> View<'a> {
             .filter_map(|executor| Some((executor, set.nearest(executor)?)))
             .min_by_key(|(executor, (_, locality))| (*locality, u32::MAX - executor.free))?;
         Some((Decision::launch(set, task, executor), locality))
+    }
+
+    /// Whether a task is pending and a slot is free. A scheduler is asked only then.
+    pub fn has_choice(&self) -> bool {
+        self.sets.iter().any(|set| set.pending() > 0)
+            && self.executors.iter().any(|executor| executor.free > 0)
+    }
+
+    /// What is wrong with a decision, as the rest of a sentence that begins with its scheduler.
+    pub fn flaw(&self, decision: &Decision) -> Option<&'static str> {
+        match *decision {
+            Decision::Launch { stage, task, executor } => {
+                let set = self.sets.iter().find(|set| set.stage() == stage);
+                let on = self.executors.iter().find(|on| on.id == executor && on.free > 0);
+                let near = set.zip(on).and_then(|(set, on)| set.locality(task, on));
+                near.is_none()
+                    .then_some("chose a task that is not pending, or an executor with no free slot")
+            }
+            Decision::WaitUntil(time) => {
+                (time <= self.now).then_some("chose to wait until a time that has passed")
+            }
+            Decision::Wait => (self.executors.iter().all(|on| on.free == on.slots))
+                .then_some("chose to wait for ever, with no task running"),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Executor;
+use super::{Executor, Pool};
 
 /// How near a task is to its data on some executor. Nearer sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +37,7 @@ pub enum Place {
 pub struct TaskSet {
     stage: u32,
     job: u32,
+    pool: Pool,
     running: u32,
     anywhere: BTreeSet<u32>,
     preferring: BTreeMap<u32, Vec<Place>>,
@@ -54,6 +55,11 @@ impl TaskSet {
         self.job
     }
 
+    /// That job's pool.
+    pub fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
     /// How many slots it holds.
     pub fn running(&self) -> u32 {
         self.running
@@ -62,6 +68,20 @@ impl TaskSet {
     /// How many of its tasks wait for a slot.
     pub fn pending(&self) -> usize {
         self.anywhere.len() + self.preferring.len()
+    }
+
+    /// Each pending task, with the places of its data. Those that have any come first.
+    pub fn tasks(&self) -> impl Iterator<Item = (u32, &[Place])> {
+        let preferring = self.preferring.iter().map(|(task, places)| (*task, &places[..]));
+        preferring.chain(self.anywhere.iter().map(|task| (*task, &[][..])))
+    }
+
+    pub(super) fn has_preferences(&self) -> bool {
+        !self.preferring.is_empty()
+    }
+
+    pub(super) fn first_without_preference(&self) -> Option<u32> {
+        self.anywhere.first().copied()
     }
 
     /// The first of the pending tasks that are nearest to `executor`.
@@ -96,8 +116,8 @@ impl TaskSet {
 impl TaskSet {
     /// A set with no tasks.
     pub fn new(stage: u32, job: u32) -> Self {
-        let (anywhere, preferring, by_place) = Default::default();
-        Self { stage, job, running: 0, anywhere, preferring, by_place }
+        let (pool, anywhere, preferring, by_place) = Default::default();
+        Self { stage, job, pool, running: 0, anywhere, preferring, by_place }
     }
 
     /// Makes a task pending. `places` lists every level: an executor, its node and its rack.
@@ -127,6 +147,11 @@ impl TaskSet {
     /// Says which job is now the oldest that needs it.
     pub fn set_job(&mut self, job: u32) {
         self.job = job;
+    }
+
+    /// Says which pool that job is in.
+    pub fn set_pool(&mut self, pool: Pool) {
+        self.pool = pool;
     }
 }
 
