@@ -20,7 +20,7 @@ mod transport;
 
 #[cfg(feature = "authority")]
 pub use authority::{Authority, AuthorityError};
-pub use client::{LogReader, MasterSession, NodeClient, RangeReader, RmClient, Watch};
+pub use client::{LogReader, MasterSession, NodeClient, RangeReader, RmClient, Watch, master};
 pub use container::{CONTEXT_VARIABLE, ContainerContext, HostNode};
 pub use error::{Error, Refusal, RefusalKind};
 pub use frame::{Receiver, Sender};

@@ -25,3 +25,9 @@ pub const SEND_WINDOW_BYTES: u64 = 8 << 20;
 pub const DATAGRAM_BYTES: u16 = 6000;
 /// The size asked for a socket's buffers. The kernel caps it at `net.core.{r,w}mem_max`.
 pub const SOCKET_BUFFER_BYTES: usize = 4 << 20;
+/// The most that a master's wants take of one frame.
+pub(crate) const WANTS_BYTES: usize = FRAME_BYTES - 16;
+/// The least time between two of a master's progress reports.
+pub(crate) const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// A master's pause before another try to reach the RM.
+pub(crate) const REDIAL_PAUSE: Duration = Duration::from_millis(100);

@@ -1,5 +1,6 @@
-//! Typed clients of the RM and the NMs. None of them retries: a caller knows how long to go on.
+//! Typed clients of the RM and the NMs. Only a master's retries by itself.
 
+pub mod master;
 mod node;
 mod rm;
 

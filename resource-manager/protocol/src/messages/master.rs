@@ -29,6 +29,8 @@ pub struct Want {
     pub node: Option<NodeName>,
     /// The nodes to try first, and after them their racks. It never waits for them.
     pub near: Vec<NodeName>,
+    /// The nodes that will not do. If no other will, it waits for one to join.
+    pub avoid: Vec<NodeName>,
     /// What else each needs of its node.
     pub needs: Needs,
     /// No two of the attempt's live containers with the same number here share a node.
@@ -42,8 +44,8 @@ pub struct Want {
 impl Want {
     /// Containers of just this size, on any nodes.
     pub fn new(containers: Vec<u32>, size: Resources, command: Command) -> Self {
-        let (node, near, needs, spread, gang) = Default::default();
-        Self { containers, least: size, most: size, node, near, needs, spread, gang, command }
+        let (node, near, avoid, needs, spread, gang) = Default::default();
+        Self { containers, least: size, most: size, node, near, avoid, needs, spread, gang, command }
     }
 }
 
@@ -63,6 +65,11 @@ pub enum MasterToRm {
     /// Says which containers are dear to lose, and so preempted after the others. It replaces the
     /// last such list. A new session states it again.
     Precious(Vec<u32>),
+}
+
+impl MasterToRm {
+    /// The reason in the [`Exit::Stopped`] of a container that a release has ended.
+    pub const RELEASED: &str = "its master released it";
 }
 
 /// What the RM tells a master. A new session is told again of every live container, and of every
