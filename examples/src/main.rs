@@ -8,8 +8,11 @@ mod jobs;
 mod join_dag;
 mod k_means;
 mod logistic_regression;
+mod own_scheduler;
 mod page_rank;
 mod pi;
+mod queries;
+mod short_beside_long;
 mod sort;
 mod tasks;
 mod word_count;
@@ -35,6 +38,8 @@ const EXAMPLES: &[Example] = &[
     ("tasks", "COUNT", tasks::run),
     ("jobs", "COUNT", jobs::run),
     ("chain", "LENGTH", chain::run),
+    ("short-beside-long", "LONG-TASKS SHORT-TASKS MILLISECONDS", short_beside_long::run),
+    ("queries", "TABLES ROWS CLIENTS QUERIES", queries::run),
 ];
 
 fn main() -> ExitCode {
@@ -50,7 +55,7 @@ fn main() -> ExitCode {
         eprint!("error: there is no example `{name}`\n{help}");
         return ExitCode::from(2);
     };
-    bobbin::run(|ctx| {
+    own_scheduler::job().run(|ctx| {
         let args = Args::new(name, usage, words.collect())?;
         ctx.wait_for_executors()?;
         let started = Instant::now();

@@ -11,5 +11,6 @@ mod mistakes;
 mod newcomer;
 mod progress;
 mod rdds;
+mod schedulers;
 mod submitting;
 mod trust;

@@ -2,6 +2,7 @@
 
 mod abort;
 mod echo;
+mod elastic;
 mod gate;
 mod hold;
 mod hot_key;
@@ -9,6 +10,7 @@ mod keys;
 mod leftovers;
 mod many_spills;
 mod panic;
+mod placed;
 mod read;
 mod remote_cache;
 mod save;
@@ -22,6 +24,8 @@ fn main() -> ExitCode {
     bobbin::run(|ctx| match args[..] {
         ["abort"] => abort::run(ctx),
         ["echo", lines, code] => echo::run(lines.parse().unwrap(), code.parse().unwrap()),
+        ["elastic", cache, gate, rest] => elastic::run(ctx, cache.parse()?, gate, rest),
+        ["placed", gate, ref nodes @ ..] => placed::run(ctx, gate, nodes),
         ["hold", gate] => hold::run(ctx, gate),
         ["panic", path, failures] => panic::run(ctx, path, failures.parse().unwrap()),
         ["read", path, variable] => read::run(ctx, path, variable),

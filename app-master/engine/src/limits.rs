@@ -10,6 +10,16 @@ pub(crate) const STAGE_FAILURES: u8 = 4;
 pub(crate) const START_FAILURES: u32 = 3;
 /// How long a master waits for a node that could run an executor, when there is none.
 pub(crate) const NODE_PATIENCE: Duration = Duration::from_secs(30);
+/// The most slots of an executor, unless they are set. Preemption takes an executor whole.
+pub(crate) const EXECUTOR_SLOTS: u32 = 4;
+/// How many executors a fleet that grows with its backlog asks for before any has registered.
+pub(crate) const FIRST_EXECUTORS: usize = 4;
+/// How long an executor with no task and no cached block is kept, unless that is set.
+pub(crate) const EXECUTOR_IDLE: Duration = Duration::from_secs(10);
+/// How long a backlog counts after it has gone, so that requests outlast the gaps between jobs.
+pub(crate) const DEMAND_MEMORY: Duration = Duration::from_secs(1);
+/// How many pending tasks have a say in where executors are asked for.
+pub(crate) const STEERING_TASKS: usize = 10_000;
 /// The share of the master's memory that one job's encoded results may take.
 pub(crate) const RESULT_SHARE: f64 = 0.25;
 /// The most that one task may return, or one value hold: a frame's length has 32 bits.

@@ -139,6 +139,11 @@ pub(crate) struct Lineage {
 }
 
 impl Lineage {
+    /// The id that the next recipe will have.
+    pub(crate) fn next_id(&self) -> RddId {
+        RddId(self.next)
+    }
+
     /// Adds a recipe, with one reference to it.
     pub(crate) fn add(&mut self, recipe: Recipe) -> RddId {
         for held in held_by(&recipe) {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use bobbin_protocol::{Cores, Memory, Resources};
 
@@ -16,21 +17,27 @@ const LEAST_MEMORY: Memory = Memory::mib(256);
 const EXECUTORS: &str = "BOBBIN_EXECUTORS";
 const EXECUTOR_CORES: &str = "BOBBIN_EXECUTOR_CORES";
 const EXECUTOR_MEMORY: &str = "BOBBIN_EXECUTOR_MEMORY";
+const EXECUTOR_IDLE: &str = "BOBBIN_EXECUTOR_IDLE";
 const SCHEDULER: &str = "BOBBIN_SCHEDULER";
+const LOCALITY_WAIT: &str = "BOBBIN_LOCALITY_WAIT";
 const SUBMIT_DIR: &str = "BOBBIN_SUBMIT_DIR";
 
 /// A job's settings. They travel as environment variables, which a job of any release can read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
-    /// How many executors to run; otherwise as many as the nodes hold.
+    /// How many executors to run; otherwise their number follows the backlog.
     pub executors: Option<NonZeroU32>,
     /// Each executor's slots; otherwise the cores that it is granted.
     pub executor_cores: Option<NonZeroU32>,
     /// Each executor's memory; otherwise its share of its node's.
     pub executor_memory: Option<Memory>,
+    /// How long an executor with no task and no cached block is kept, if their number is not set.
+    pub executor_idle: Option<Duration>,
     /// The task scheduler's name.
     pub scheduler: Option<String>,
+    /// How long a slot waits at each level for a nearer task.
+    pub locality_wait: Option<Duration>,
     /// The folder that relative paths start from; otherwise the driver's own.
     pub submit_dir: Option<PathBuf>,
 }
@@ -48,11 +55,14 @@ impl Settings {
 
     /// The variables that carry these settings.
     pub fn to_env(&self) -> BTreeMap<String, String> {
+        let written = |time| humantime::format_duration(time).to_string();
         let values = [
             (EXECUTORS, self.executors.map(|count| count.to_string())),
             (EXECUTOR_CORES, self.executor_cores.map(|count| count.to_string())),
             (EXECUTOR_MEMORY, self.executor_memory.map(|size| format!("{}k", size.0 >> 10))),
+            (EXECUTOR_IDLE, self.executor_idle.map(written)),
             (SCHEDULER, self.scheduler.clone()),
+            (LOCALITY_WAIT, self.locality_wait.map(written)),
             (SUBMIT_DIR, self.submit_dir.as_ref().map(|dir| dir.display().to_string())),
         ];
         values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
@@ -64,7 +74,9 @@ impl Settings {
             executors: variable(EXECUTORS)?,
             executor_cores: variable(EXECUTOR_CORES)?,
             executor_memory: variable(EXECUTOR_MEMORY)?,
+            executor_idle: variable::<humantime::Duration>(EXECUTOR_IDLE)?.map(Into::into),
             scheduler: variable(SCHEDULER)?,
+            locality_wait: variable::<humantime::Duration>(LOCALITY_WAIT)?.map(Into::into),
             submit_dir: variable(SUBMIT_DIR)?,
         })
     }

@@ -79,6 +79,11 @@ pub enum Event {
         /// The rest of a sentence that begins with its name.
         reason: String,
     },
+    /// An executor with no task was given back: it had been idle, or was about to be preempted.
+    ExecutorReleased {
+        /// Its number.
+        executor: u32,
+    },
 }
 
 /// How an attempt at a task ended.

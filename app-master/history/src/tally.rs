@@ -14,6 +14,7 @@ pub struct Tally {
     task_failures: u64,
     executors: u64,
     executors_lost: u64,
+    executors_released: u64,
     metrics: [u64; METRICS.len()],
     running: BTreeMap<u32, StageProgress>,
 }
@@ -76,6 +77,7 @@ impl Tally {
             }
             Event::ExecutorAdded { .. } => self.executors += 1,
             Event::ExecutorLost { .. } => self.executors_lost += 1,
+            Event::ExecutorReleased { .. } => self.executors_released += 1,
         }
     }
 
@@ -92,6 +94,7 @@ impl Tally {
             ("task_failures", self.task_failures),
             ("executors", self.executors),
             ("executors_lost", self.executors_lost),
+            ("executors_released", self.executors_released),
         ];
         counts.into_iter().chain(METRICS.iter().map(|(name, _)| *name).zip(self.metrics))
     }

@@ -12,11 +12,13 @@ use bobbin_engine::{Driver, Error, JobReport, JobRequest, Memory, Task};
 use bytes::Bytes;
 
 use crate::Job;
+use crate::scheduler::Pool;
 use crate::step::Handle;
 
 thread_local! {
     static NAME: RefCell<Option<String>> = const { RefCell::new(None) };
     static GROUP: RefCell<Option<String>> = const { RefCell::new(None) };
+    static POOL: RefCell<Option<Pool>> = const { RefCell::new(None) };
     static LAST_JOB: RefCell<Option<JobReport>> = const { RefCell::new(None) };
 }
 
@@ -67,8 +69,9 @@ impl Context {
         Job::new().start(None, settings)
     }
 
-    /// Waits for the executors that the cluster has room for, and gives how many tasks they run at
-    /// once. Jobs need not wait: they start on the first.
+    /// Gets all the executors that the cluster has room for, or as many as `--executors` says, and
+    /// gives how many tasks they run at once. Jobs need not wait: they start on the first
+    /// executor, and more are asked for as tasks pile up.
     ///
     /// ```
     /// # let ctx = bobbin::Context::local()?;
@@ -77,7 +80,7 @@ impl Context {
     /// # bobbin::Result::<()>::Ok(())
     /// ```
     pub fn wait_for_executors(&self) -> Result<usize, Error> {
-        self.driver().wait_for_executors()
+        self.driver().wait_for_executors(usize::MAX)
     }
 
     /// Gives this name to the jobs that `work` runs on this thread.
@@ -89,7 +92,7 @@ impl Context {
     /// # bobbin::Result::<()>::Ok(())
     /// ```
     pub fn job_name<R>(&self, name: &str, work: impl FnOnce() -> R) -> R {
-        labelled(&NAME, name, work)
+        labelled(&NAME, name.to_owned(), work)
     }
 
     /// Puts the jobs that `work` runs on this thread in a group, which can be cancelled as one.
@@ -108,7 +111,20 @@ impl Context {
     /// # bobbin::Result::<()>::Ok(())
     /// ```
     pub fn job_group<R>(&self, group: &str, work: impl FnOnce() -> R) -> R {
-        labelled(&GROUP, group, work)
+        labelled(&GROUP, group.to_owned(), work)
+    }
+
+    /// Puts the jobs that `work` runs on this thread in a pool. The schedulers `fair` and
+    /// `locality-fair` divide the slots among pools.
+    ///
+    /// ```
+    /// # let ctx = bobbin::Context::local()?;
+    /// let urgent = bobbin::scheduler::Pool::new("urgent").with_weight(3).with_min_share(2);
+    /// assert_eq!(ctx.job_pool(&urgent, || ctx.range(0..9, 2).count())?, 9);
+    /// # bobbin::Result::<()>::Ok(())
+    /// ```
+    pub fn job_pool<R>(&self, pool: &Pool, work: impl FnOnce() -> R) -> R {
+        labelled(&POOL, pool.clone(), work)
     }
 
     /// Ends the running jobs of a [group](Self::job_group) with an error. Later ones still run.
@@ -160,6 +176,7 @@ impl Context {
             partitions: partitions.map(|partition| partition as u32).collect(),
             name: NAME.with_borrow(Clone::clone),
             group: GROUP.with_borrow(Clone::clone),
+            pool: POOL.with_borrow(Clone::clone).unwrap_or_default(),
         })?;
         LAST_JOB.set(Some(output.report));
         Ok(output.values)
@@ -176,15 +193,15 @@ pub(crate) fn refuse_in_task() -> Result<(), Error> {
     }
 }
 
-type Label = LocalKey<RefCell<Option<String>>>;
+type Label<T> = LocalKey<RefCell<Option<T>>>;
 
-fn labelled<R>(label: &'static Label, text: &str, work: impl FnOnce() -> R) -> R {
-    struct Restore(&'static Label, Option<String>);
-    impl Drop for Restore {
+fn labelled<T, R>(label: &'static Label<T>, value: T, work: impl FnOnce() -> R) -> R {
+    struct Restore<T: 'static>(&'static Label<T>, Option<T>);
+    impl<T> Drop for Restore<T> {
         fn drop(&mut self) {
             self.0.set(self.1.take());
         }
     }
-    let _restore = Restore(label, label.replace(Some(text.to_owned())));
+    let _restore = Restore(label, label.replace(Some(value)));
     work()
 }

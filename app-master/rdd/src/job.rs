@@ -77,7 +77,9 @@ impl Job {
     ) -> Result<Context, Error> {
         refuse_in_task()?;
         let name = settings.scheduler.as_deref().unwrap_or(BUILT_IN[0]);
-        let Some(scheduler) = self.schedulers.remove(name).or_else(|| built_in(name)) else {
+        let Some(scheduler) =
+            self.schedulers.remove(name).or_else(|| built_in(name, settings.locality_wait))
+        else {
             let own = self.schedulers.keys().map(String::as_str);
             let known = BUILT_IN.iter().copied().chain(own).collect::<Vec<_>>().join(", ");
             return Err(Error::new(format!(

@@ -19,6 +19,11 @@ impl CacheMap {
         self.rdds.get(&block.rdd)?.get(&block.partition).map(Vec::as_slice)
     }
 
+    /// The holders of every block.
+    pub(super) fn all_holders(&self) -> impl Iterator<Item = ExecutorId> {
+        self.rdds.values().flat_map(BTreeMap::values).flatten().copied()
+    }
+
     /// How many of an RDD's partitions are cached, if any ever was.
     pub(super) fn partitions(&self, rdd: RddId) -> Option<u32> {
         self.rdds.get(&rdd).map(|blocks| blocks.len() as u32)

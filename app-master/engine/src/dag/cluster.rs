@@ -7,7 +7,7 @@ use bobbin_history::Event;
 use bobbin_scheduler_plugins::task::{Executor, Place};
 
 use super::{Dag, Effect};
-use crate::ids::{self, ExecutorId, NodeId};
+use crate::ids::{self, ExecutorId, NodeId, RddId};
 use crate::wire::{Seat, ToExecutor};
 
 /// Whether an executor's death is held against the tasks that it ran.
@@ -26,7 +26,26 @@ pub(super) struct Cluster {
     racks: BTreeMap<String, u32>,
     /// By id, as the task scheduler sees them.
     executors: Vec<Executor>,
+    loads: BTreeMap<ExecutorId, Load>,
+    /// The executors that get no more tasks. Some may have yet to register.
+    draining: BTreeSet<ExecutorId>,
+    /// The nodes whose last executor has left.
+    vacated: BTreeMap<NodeId, Litter>,
     next_node: u32,
+}
+
+struct Load {
+    slots: u32,
+    busy: u32,
+    /// Whether a slot has been taken or given back since [`Cluster::take_active`].
+    touched: bool,
+}
+
+/// Only an executor can delete a node's files, so a node without one owes that to its next.
+struct Litter {
+    /// No RDD from this one on has files there.
+    before: RddId,
+    owed: Vec<RddId>,
 }
 
 struct Node {
@@ -49,8 +68,42 @@ impl Cluster {
         self.position(id).ok().map(|at| &self.executors[at])
     }
 
-    pub(super) fn executor_mut(&mut self, id: ExecutorId) -> Option<&mut Executor> {
-        self.position(id).ok().map(|at| &mut self.executors[at])
+    /// Counts one of an executor's slots as taken, or with -1 as given back.
+    pub(super) fn count_slot(&mut self, id: ExecutorId, change: i32) {
+        if let Some(load) = self.loads.get_mut(&id) {
+            (load.busy, load.touched) = (load.busy.strict_add_signed(change), true);
+            self.show(id);
+        }
+    }
+
+    /// Updates the task scheduler's view, in which a draining executor has only its busy slots.
+    fn show(&mut self, id: ExecutorId) {
+        let Ok(at) = self.position(id) else { return };
+        let Load { slots, busy, .. } = self.loads[&id];
+        let slots = if self.draining.contains(&id) { busy } else { slots };
+        (self.executors[at].slots, self.executors[at].free) = (slots, slots - busy);
+    }
+
+    pub(super) fn drain(&mut self, executors: BTreeSet<ExecutorId>) {
+        let before = std::mem::replace(&mut self.draining, executors);
+        (&before | &self.draining).into_iter().for_each(|id| self.show(id));
+    }
+
+    pub(super) fn drained(&self) -> impl Iterator<Item = ExecutorId> {
+        self.draining.iter().copied().filter(|id| self.loads.get(id).is_some_and(|at| at.busy == 0))
+    }
+
+    pub(super) fn take_active(&mut self) -> BTreeSet<u32> {
+        let active = |(id, load): (&ExecutorId, &mut Load)| {
+            (std::mem::take(&mut load.touched) || load.busy > 0).then_some(id.0)
+        };
+        self.loads.iter_mut().filter_map(active).collect()
+    }
+
+    pub(super) fn note_litter(&mut self, rdds: &[RddId]) {
+        for litter in self.vacated.values_mut() {
+            litter.owed.extend(rdds.iter().filter(|rdd| **rdd < litter.before));
+        }
     }
 
     pub(super) fn slots(&self) -> usize {
@@ -63,6 +116,10 @@ impl Cluster {
 
     pub(super) fn name_of(&self, node: NodeId) -> &str {
         &self.nodes[&node].name
+    }
+
+    pub(super) fn live_name(&self, node: NodeId) -> Option<&str> {
+        self.nodes.get(&node).map(|node| &node.name[..])
     }
 
     /// A node and its rack.
@@ -124,6 +181,7 @@ impl Dag {
             lost.collect::<Vec<_>>().into_iter().for_each(|index| self.reopen(stage, index));
         }
         self.cluster.nodes.remove(&node);
+        self.cluster.vacated.remove(&node);
     }
 
     /// Seats an executor, unless its node is lost or it has a seat already.
@@ -131,7 +189,12 @@ impl Dag {
         let seat = Seat { node: self.cluster.node_named(node)?, slots };
         let (at, rack) = (self.cluster.position(id).err()?, self.cluster.nodes[&seat.node].rack);
         self.cluster.executors.insert(at, Executor::new(id.0, seat.node.0, rack, slots));
+        self.cluster.loads.insert(id, Load { slots, busy: 0, touched: false });
+        self.cluster.show(id);
         self.tell(id, self.cluster.addresses());
+        if let Some(litter) = self.cluster.vacated.remove(&seat.node) {
+            self.tell(id, ToExecutor::Forget(litter.owed));
+        }
         self.publish(Event::ExecutorAdded { executor: id.0, node: node.to_owned(), slots });
         Some(seat)
     }
@@ -140,12 +203,23 @@ impl Dag {
     ///
     /// `reason` is the rest of a sentence that begins with the executor's name.
     pub(crate) fn lose_executor(&mut self, id: ExecutorId, reason: &str, fault: Fault) {
-        let Ok(at) = self.cluster.position(id) else { return };
-        let node = NodeId(self.cluster.executors.remove(at).node);
+        let Some(node) = self.cluster.executor(id).map(|at| NodeId(at.node)) else { return };
         self.publish(Event::ExecutorLost { executor: id.0, reason: reason.to_owned() });
         let (name, brief) = (self.cluster.name_of(node), reason.lines().next().unwrap_or_default());
         self.effects.push(Effect::Warn(format!("executor {id} on node {name} {brief}")));
+        self.unseat(id, reason, fault);
+    }
+
+    /// Removes an executor with its blocks and its tasks, and gives its node.
+    pub(super) fn unseat(&mut self, id: ExecutorId, reason: &str, fault: Fault) -> Option<NodeId> {
+        let node = self.cluster.executors.remove(self.cluster.position(id).ok()?).node;
+        self.cluster.loads.remove(&id);
+        if self.cluster.executors.iter().all(|other| other.node != node) {
+            let litter = Litter { before: self.lineage.next_id(), owed: Vec::new() };
+            self.cluster.vacated.insert(NodeId(node), litter);
+        }
         self.drop_blocks_of(id);
         self.abandon_launches(id, &format!("its executor {reason}"), fault);
+        Some(NodeId(node))
     }
 }

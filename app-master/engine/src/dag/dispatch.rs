@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use bobbin_history::Event;
-use bobbin_scheduler_plugins::task::{Decision, Executor, Locality, View};
+use bobbin_scheduler_plugins::task::{Decision, View};
 
 use super::stage::{PartState, StageState};
 use super::{Dag, Effect};
@@ -26,40 +26,30 @@ pub(super) struct InFlight {
 
 impl Dag {
     pub(super) fn dispatch(&mut self, now: Duration) {
-        while self.sets.iter().any(|set| set.pending() > 0)
-            && self.cluster.executors().iter().any(|executor| executor.free > 0)
-        {
+        loop {
             let view = View::new(now, &self.sets, self.cluster.executors());
-            let flaw = match catch_unwind(AssertUnwindSafe(|| self.scheduler.decide(&view))) {
+            if !view.has_choice() {
+                return;
+            }
+            let decision = catch_unwind(AssertUnwindSafe(|| self.scheduler.decide(&view)));
+            let decision = decision.map_err(|_| "panicked");
+            match decision.and_then(|decision| view.flaw(&decision).map_or(Ok(decision), Err)) {
                 Ok(Decision::Launch { stage, task, executor, .. }) => {
-                    match self.check(StageId(stage), task, ExecutorId(executor)) {
-                        Some((on, near)) => {
-                            self.launch(StageId(stage), task, on, near);
-                            continue;
-                        }
-                        None => {
-                            "chose a task that is not pending, or an executor with no free slot"
-                        }
-                    }
+                    self.launch(StageId(stage), task, ExecutorId(executor));
                 }
                 Ok(Decision::WaitUntil(time)) => return self.effects.push(Effect::WakeAt(time)),
-                Ok(_) if self.launches.is_empty() => "chose to wait for ever, with no task running",
                 Ok(_) => return,
-                Err(_) => "panicked",
-            };
-            self.close(Error::new(format!("the task scheduler {flaw}")));
+                Err(flaw) => self.close(Error::new(format!("the task scheduler {flaw}"))),
+            }
         }
     }
 
-    fn check(&mut self, stage: StageId, task: u32, on: ExecutorId) -> Option<(Executor, Locality)> {
-        let executor = *self.cluster.executor(on).filter(|executor| executor.free > 0)?;
-        Some((executor, self.set_mut(stage)?.locality(task, &executor)?))
-    }
-
     /// Launches a task, and with it as many as are small enough to share its slot.
-    fn launch(&mut self, id: StageId, first: u32, on: Executor, near: Locality) {
-        let (executor, launch) = (ExecutorId(on.id), TaskId(self.next.task));
+    fn launch(&mut self, id: StageId, first: u32, executor: ExecutorId) {
+        let on = *self.cluster.executor(executor).expect("it was checked");
         let set = self.sets.iter().position(|set| set.stage() == id.0).expect("it was checked");
+        let near = self.sets[set].locality(first, &on).expect("it was checked");
+        let launch = TaskId(self.next.task);
         // The last tasks of a stage are left to go singly, so that no slot idles at its end.
         let share = (self.sets[set].pending() / (2 * self.cluster.slots())).min(LAUNCH_TASKS);
         let stage = self.stages.get(&id).expect("a set has its stage");
@@ -116,9 +106,7 @@ impl Dag {
 
     /// Counts a slot as taken, or with -1 as given back.
     pub(super) fn count_slot(&mut self, flight: &InFlight, change: i32) {
-        if let Some(executor) = self.cluster.executor_mut(flight.executor) {
-            executor.free = executor.free.strict_sub_signed(change);
-        }
+        self.cluster.count_slot(flight.executor, change);
         if let Some(stage) = self.stages.get_mut(&flight.stage) {
             stage.slots = stage.slots.strict_add_signed(change);
             let slots = stage.slots;

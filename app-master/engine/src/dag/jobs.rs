@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use bobbin_history::Event;
+use bobbin_scheduler_plugins::task::Pool;
 use bytes::Bytes;
 
 use super::stage::{PartState, Stage};
@@ -22,6 +23,8 @@ pub struct JobRequest {
     pub name: Option<String>,
     /// The group with which it can be cancelled.
     pub group: Option<String>,
+    /// The pool in which a fair scheduler counts it.
+    pub pool: Pool,
 }
 
 /// What a job gave.
@@ -53,6 +56,7 @@ pub struct JobReport {
 pub(super) struct Job {
     result: StageId,
     group: Option<String>,
+    pub(super) pool: Pool,
     /// Every stage that it has needed.
     pub(super) stages: BTreeSet<StageId>,
     pub(super) result_bytes: u64,
@@ -62,7 +66,7 @@ pub(super) struct Job {
 impl Dag {
     /// Starts a job. An [`Effect::Finish`] answers it.
     pub(crate) fn submit(&mut self, request: JobRequest) -> JobId {
-        let JobRequest { sink, partitions, name, group } = request;
+        let JobRequest { sink, partitions, name, group, pool } = request;
         let id = JobId(ids::next(&mut self.next.job));
         let name = name.unwrap_or_else(|| self.lineage[sink].site.to_string());
         self.publish(Event::JobStarted { job: id.0, name: name.clone() });
@@ -74,7 +78,7 @@ impl Dag {
         stage.jobs.insert(id);
         self.stages.insert(result, stage);
         let report = JobReport { name, ..JobReport::default() };
-        let job = Job { result, group, stages: [result].into(), result_bytes: 0, report };
+        let job = Job { result, group, pool, stages: [result].into(), result_bytes: 0, report };
         self.jobs.insert(id, job);
         match flaw {
             Some(error) => self.end_job(id, Some(error)),
@@ -119,15 +123,12 @@ impl Dag {
         let Some(Job { result, stages, mut report, .. }) = self.jobs.remove(&id) else { return };
         for &stage in &stages {
             let jobs = &mut self.stage_mut(stage).jobs;
-            match (jobs.remove(&id), jobs.first().copied()) {
+            match (jobs.remove(&id), jobs.is_empty()) {
                 (false, _) => {}
-                (true, None) => self.retire(stage),
-                (true, Some(oldest)) => {
-                    self.set_mut(stage).into_iter().for_each(|set| set.set_job(oldest.0));
-                }
+                (true, true) => self.retire(stage),
+                (true, false) => self.credit_to_oldest(stage),
             }
         }
-        self.sort_sets();
         let stage = self.stages.remove(&result).expect("a job has its result stage");
         self.publish(Event::JobEnded { job: id.0, error: error.as_ref().map(Error::to_string) });
         report.stages = stages.len();

@@ -13,6 +13,7 @@ mod jobs;
 mod planning;
 mod readiness;
 mod skew;
+mod staffing;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -131,8 +132,14 @@ impl Dag {
             }
         }
         if !forgotten.is_empty() {
-            self.tell_all(&ToExecutor::Forget(forgotten));
+            self.forget(forgotten);
         }
+    }
+
+    /// Deletes what the executors and the nodes hold of these RDDs.
+    fn forget(&mut self, rdds: Vec<RddId>) {
+        self.cluster.note_litter(&rdds);
+        self.tell_all(&ToExecutor::Forget(rdds));
     }
 
     /// Sets where an RDD's partitions are kept from now on. With nothing, those kept are dropped.

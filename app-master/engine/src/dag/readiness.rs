@@ -53,7 +53,7 @@ impl Dag {
             self.split_skewed(id);
         }
         let stage = &self.stages[&id];
-        let mut set = TaskSet::new(id.0, stage.jobs.first().map_or(0, |job| job.0));
+        let mut set = TaskSet::new(id.0, 0);
         set.set_running(stage.slots);
         let placed = self.has_preferences(&plan);
         for (index, part) in stage.parts.iter().enumerate() {
@@ -69,14 +69,21 @@ impl Dag {
             done: (stage.parts.len() - stage.missing) as u32,
         });
         self.sets.push(set);
-        self.sort_sets();
+        self.credit_to_oldest(id);
         let plan_id = PlanId(ids::next(&mut self.next.plan));
         let stage = self.stage_mut(id);
         stage.starts += 1;
         stage.state = StageState::Running { id: plan_id, plan, sent_to: BTreeSet::new() };
     }
 
-    pub(super) fn sort_sets(&mut self) {
+    /// Gives a stage's tasks the place and the pool of the oldest job that needs them.
+    pub(super) fn credit_to_oldest(&mut self, id: StageId) {
+        let oldest = self.stages[&id].jobs.first().and_then(|job| self.jobs.get_key_value(job));
+        let set = self.sets.iter_mut().find(|set| set.stage() == id.0);
+        if let Some((set, (number, job))) = set.zip(oldest) {
+            set.set_job(number.0);
+            set.set_pool(job.pool.clone());
+        }
         self.sets.sort_by_key(|set| (set.job(), set.stage()));
     }
 

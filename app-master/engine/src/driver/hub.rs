@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use bobbin_history::Tally;
 use bobbin_protocol::messages::{Activity, Progress};
 use bobbin_scheduler_plugins::task::TaskScheduler;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
-use crate::dag::{Dag, Effect};
+use super::staffing::Staffing;
+use crate::dag::{Dag, Effect, Fault};
 use crate::ids::{ExecutorId, JobId};
 use crate::sync::lock;
 use crate::wire::ToExecutor;
@@ -21,6 +22,8 @@ pub(super) struct Hub {
     state: Mutex<State>,
     /// Signalled when the executors have settled, or none will come.
     staffed: Condvar,
+    /// Signalled when the fleet should grow, or let a drained executor go.
+    misstaffed: Notify,
     /// When the task scheduler wants to be asked again.
     alarm: watch::Sender<Option<Duration>>,
 }
@@ -30,10 +33,19 @@ pub(super) struct State {
     /// Each takes an executor's messages, without blocking.
     pub(super) links: BTreeMap<ExecutorId, Box<dyn Fn(ToExecutor) + Send>>,
     pub(super) waiters: BTreeMap<JobId, mpsc::SyncSender<Result<JobOutput, Error>>>,
-    /// Whether every executor that the cluster has granted has registered.
-    pub(super) settled: bool,
-    awaiting_executors: usize,
+    pub(super) staffing: Staffing,
     tally: Tally,
+}
+
+impl State {
+    /// Has an executor's work done elsewhere.
+    pub(super) fn lose(&mut self, executor: ExecutorId, reason: &str, fault: Fault) {
+        self.links.remove(&executor);
+        // Executors leave by themselves when the driver has ended.
+        if self.dag.closed().is_none() {
+            self.dag.lose_executor(executor, reason, fault);
+        }
+    }
 }
 
 impl Hub {
@@ -42,12 +54,11 @@ impl Hub {
             dag: Dag::new(scheduler, result_limit),
             links: BTreeMap::new(),
             waiters: BTreeMap::new(),
-            settled: false,
-            awaiting_executors: 0,
+            staffing: Staffing::new(),
             tally: Tally::default(),
         };
-        let (staffed, alarm) = Default::default();
-        Self { started: Instant::now(), state: Mutex::new(state), staffed, alarm }
+        let (staffed, misstaffed, alarm) = Default::default();
+        Self { started: Instant::now(), state: Mutex::new(state), staffed, misstaffed, alarm }
     }
 
     pub(super) fn now(&self) -> Duration {
@@ -59,7 +70,7 @@ impl Hub {
         let mut state = lock(&self.state);
         let (value, now) = (change(&mut state), self.now());
         let (mut answers, mut warnings) = (Vec::new(), Vec::new());
-        let State { dag, links, waiters, tally, .. } = &mut *state;
+        let State { dag, links, waiters, staffing, tally } = &mut *state;
         for effect in dag.settle(now) {
             match effect {
                 Effect::Send(to, message) => links.get(&to).map_or((), |link| link(message)),
@@ -73,7 +84,11 @@ impl Hub {
                 }
             }
         }
-        if state.awaiting_executors > 0 {
+        let short = staffing.note_demand(dag.demand()) && dag.closed().is_none();
+        if short || dag.drained().next().is_some() {
+            self.misstaffed.notify_one();
+        }
+        if staffing.is_awaited() {
             self.staffed.notify_all();
         }
         drop(state);
@@ -97,14 +112,19 @@ impl Hub {
         }
     }
 
-    pub(super) fn wait_for_executors(&self) -> Result<usize, Error> {
-        let mut state = lock(&self.state);
-        state.awaiting_executors += 1;
+    pub(super) async fn misstaffed(&self) {
+        self.misstaffed.notified().await;
+    }
+
+    pub(super) fn wait_for_executors(&self, slots: usize) -> Result<usize, Error> {
+        self.change(|state| state.staffing.begin_wait(slots));
         let waits = |state: &mut State| {
-            state.dag.closed().is_none() && !(state.settled && state.dag.slots() > 0)
+            state.dag.closed().is_none()
+                && !(state.staffing.has_met(slots) && state.dag.slots() > 0)
         };
-        state = self.staffed.wait_while(state, waits).unwrap_or_else(PoisonError::into_inner);
-        state.awaiting_executors -= 1;
+        let state = self.staffed.wait_while(lock(&self.state), waits);
+        let mut state = state.unwrap_or_else(PoisonError::into_inner);
+        state.staffing.end_wait(slots);
         state.dag.closed().cloned().map_or(Ok(state.dag.slots()), Err)
     }
 

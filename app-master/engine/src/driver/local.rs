@@ -57,7 +57,7 @@ fn start(
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     let slots = settings.executor_cores.map_or(cores, NonZero::get);
     let seat = hub.change(|state| {
-        state.settled = true;
+        state.staffing.set(usize::MAX, true);
         state.dag.set_nodes(&[(NODE, "", None)]);
         state.dag.add_executor(ID, NODE, slots).expect("it is the first, on a known node")
     });

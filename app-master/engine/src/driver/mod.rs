@@ -5,6 +5,7 @@ mod hub;
 mod local;
 mod registry;
 mod session;
+mod staffing;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
@@ -122,10 +123,10 @@ impl Driver {
         self.hub.change(|state| state.dag.take_updates(accumulator))
     }
 
-    /// Waits until there is an executor, and each that the cluster had room for has registered.
-    /// Gives the number of slots.
-    pub fn wait_for_executors(&self) -> Result<usize, Error> {
-        self.hub.wait_for_executors()
+    /// Asks for so many slots, and waits until there is an executor and each that the cluster had
+    /// room for has registered. Gives the number of slots.
+    pub fn wait_for_executors(&self, slots: usize) -> Result<usize, Error> {
+        self.hub.wait_for_executors(slots.max(1))
     }
 
     /// The names of the nodes that have an executor.

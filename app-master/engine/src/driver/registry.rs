@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use bobbin_protocol::messages::{Exit, MasterToRm};
 use bobbin_protocol::{BlobHash, Incoming, Listener, Refusal, RefusalKind, Role};
 use tokio::sync::mpsc;
 
@@ -44,11 +43,13 @@ async fn attend(master: Arc<Master>, incoming: Incoming) -> Option<()> {
     };
     let cause = session.await.err().map_or("it hung up".to_owned(), |cause| cause.to_string());
     // Usually the RM has said by now how it ended.
-    if master.hub.change(|state| state.links.contains_key(&id)) {
-        master.tell(MasterToRm::Release(vec![id.0]));
-        master.lose(id.0, &format!("stopped answering ({cause})"), Fault::Tasks);
-        master.steer(|fleet| fleet.ended(id.0, &Exit::NodeLost));
-    }
+    master.steer(|fleet, state| {
+        if state.links.contains_key(&id) {
+            master.rm.release([id.0]);
+            state.lose(id, &format!("stopped answering ({cause})"), Fault::Tasks);
+            fleet.forget(id.0);
+        }
+    });
     Some(())
 }
 
@@ -63,13 +64,11 @@ fn admit(
             "the driver runs another binary than the one that was submitted: submit it again",
         ));
     }
-    let seat = master.steer(|fleet| {
-        let slots = fleet.register(executor.0, cores)?;
-        master.hub.change(|state| {
-            let seat = state.dag.add_executor(executor, node.as_str(), slots)?;
-            state.links.insert(executor, Box::new(move |message| drop(link.send(message))));
-            Some(seat)
-        })
+    let seat = master.steer(|fleet, state| {
+        let slots = fleet.register(executor.0, &node, cores, master.hub.now())?;
+        let seat = state.dag.add_executor(executor, node.as_str(), slots)?;
+        state.links.insert(executor, Box::new(move |message| drop(link.send(message))));
+        Some(seat)
     });
     seat.ok_or_else(|| Error::new("the driver no longer wants this executor"))
 }

@@ -41,12 +41,19 @@ fn prefix(target: &Path) -> String {
 }
 
 impl Staging {
-    pub(super) fn begin(context: &Context, site: Site, folder: &Folder) -> Result<Self, Error> {
+    /// Begins a save of so many parts.
+    pub(super) fn begin(
+        context: &Context,
+        site: Site,
+        folder: &Folder,
+        parts: usize,
+    ) -> Result<Self, Error> {
         let base = context.driver().submit_dir();
         let staging = Self::create(site, base, folder).map_err(|cause| {
             let path = base.join(&folder.path);
             Error::new(format_args!("{site}: cannot save to {}: {cause}", path.display()))
         })?;
+        context.driver().wait_for_executors(parts)?;
         staging.check_shared(context)?;
         Ok(staging)
     }
@@ -77,7 +84,6 @@ impl Staging {
 
     /// Asks each node now, rather than after the stages that come before the writing.
     fn check_shared(&self, context: &Context) -> Result<(), Error> {
-        context.wait_for_executors()?;
         let nodes = context.driver().nodes().into_iter().map(|node| (vec![()], vec![node]));
         let probes = context.parallelize_with_nodes(nodes).with(OsString::from(self.attempts()));
         let blind = probes.filter_map(|attempts, ()| {

@@ -134,7 +134,7 @@ impl<T: Data> Rdd<T> {
         folder: &Folder,
         write: impl Fn(Records<T>, &mut dyn Write) -> io::Result<()> + Code,
     ) -> Result<PathBuf, Error> {
-        let staging = Staging::begin(self.context(), site, folder)?;
+        let staging = Staging::begin(self.context(), site, folder, self.partitions)?;
         let args = Args::new(&(OsString::from(staging.attempts()), folder.gzip));
         let attempts =
             self.each(site, Grain::Partition, &args, move |(attempts, gzip), records| {

@@ -101,6 +101,7 @@ fn cancelling_one_of_two_jobs_leaves_their_shared_stage_to_the_other() {
     rig.settle();
     assert!(rig.answers[&first].as_ref().unwrap_err().is_cancelled());
     assert_eq!((rig.partitions(write), rig.dag.sets[0].job()), (vec![0], second.0));
+    assert_eq!(rig.dag.sets[0].pool().name(), "default");
     assert_eq!(rig.drain(None), [(write, 0), (write, 1), (sink, 0)]);
     rig.assert_whole(second, 1);
 }

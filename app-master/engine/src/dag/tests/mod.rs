@@ -3,5 +3,6 @@
 mod failures;
 mod interleavings;
 mod jobs;
+mod placement;
 mod recovery;
 mod rig;

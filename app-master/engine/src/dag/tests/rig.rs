@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bobbin_history::Event;
-use bobbin_scheduler_plugins::task::Fifo;
+use bobbin_scheduler_plugins::task::{Delay, Pool};
 use bytes::Bytes;
 
 use crate::dag::stage::PartState;
@@ -29,6 +29,9 @@ pub(super) struct Rig {
     pub(super) answers: BTreeMap<JobId, Result<JobOutput, Error>>,
     pub(super) events: Vec<Event>,
     pub(super) forgotten: Vec<RddId>,
+    pub(super) now: Duration,
+    /// When the scheduler last asked to be woken.
+    pub(super) alarm: Option<Duration>,
     nodes: Vec<String>,
     plans: BTreeMap<PlanId, RddId>,
     /// How many reducers each shuffle has.
@@ -41,7 +44,7 @@ pub(super) const RESULT_LIMIT: u64 = 1000;
 impl Rig {
     /// These nodes, each with an executor of `slots`, numbered from 0.
     pub(super) fn new(nodes: &[&str], slots: u32) -> Self {
-        let dag = Dag::new(Box::new(Fifo::default()), RESULT_LIMIT);
+        let dag = Dag::new(Box::new(Delay::fifo().with_wait(Duration::ZERO)), RESULT_LIMIT);
         let (running, answers, events, forgotten, names, plans, reducers) = Default::default();
         let mut rig = Self {
             dag,
@@ -49,6 +52,8 @@ impl Rig {
             answers,
             events,
             forgotten,
+            now: Duration::ZERO,
+            alarm: None,
             nodes: names,
             plans,
             reducers,
@@ -101,7 +106,7 @@ impl Rig {
         (sink, self.define(reducers, &[(sink, Link::Shuffle)]))
     }
 
-    /// Starts a job on all of `rdd`, and gives its sink too.
+    /// Starts a job on all of `rdd`, and gives its sink too. Its pool is named for its group.
     pub(super) fn submit(&mut self, rdd: RddId, group: Option<&str>) -> (JobId, RddId) {
         let sink = self.map(rdd);
         let partitions = (0..self.dag.lineage[rdd].partitions).collect();
@@ -110,6 +115,7 @@ impl Rig {
             partitions,
             name: None,
             group: group.map(Into::into),
+            pool: group.map(Pool::new).unwrap_or_default(),
         });
         self.dag.release(sink);
         self.settle();
@@ -117,7 +123,7 @@ impl Rig {
     }
 
     pub(super) fn settle(&mut self) {
-        for effect in self.dag.settle(Duration::ZERO).collect::<Vec<_>>() {
+        for effect in self.dag.settle(self.now).collect::<Vec<_>>() {
             match effect {
                 Effect::Send(_, ToExecutor::Plan(id, plan)) => {
                     self.plans.insert(id, plan.steps.last().unwrap().rdd);
@@ -134,6 +140,7 @@ impl Rig {
                 Effect::Send(_, ToExecutor::Forget(rdds)) => self.forgotten.extend(rdds),
                 Effect::Finish(job, answer) => assert!(self.answers.insert(job, answer).is_none()),
                 Effect::Publish(event) => self.events.push(event),
+                Effect::WakeAt(time) => self.alarm = Some(time),
                 _ => {}
             }
         }

@@ -1,216 +1,178 @@
 //! Which executors a master wants, and what it makes of their fates. It does no I/O.
 
-use std::collections::BTreeMap;
-use std::num::NonZero;
+mod growth;
+mod sizing;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use bobbin_protocol::messages::{Command, Exit, MasterToRm, NodeInfo, Want};
-use bobbin_protocol::{ContainerId, Cores, Memory, NodeName, Resources};
+use bobbin_protocol::messages::{Exit, NodeInfo};
+use bobbin_protocol::{Cores, NodeName};
 
-use crate::limits::{NODE_PATIENCE, START_FAILURES};
-use crate::settings::Settings;
+use crate::limits::{DEMAND_MEMORY, EXECUTOR_IDLE, NODE_PATIENCE, START_FAILURES};
+pub(super) use growth::Order;
+pub(super) use sizing::Sizing;
 
 pub(super) struct Fleet {
-    settings: Settings,
-    /// The memory of the master's own container.
-    master: Memory,
+    sizing: Sizing,
     nodes: Vec<NodeInfo>,
     containers: BTreeMap<u32, Container>,
-    /// The failures to start since an executor last registered, and the latest one's reason. A
-    /// container that could have gone to any node counts under nothing.
-    failures: BTreeMap<Option<NodeName>, (u32, String)>,
+    /// Each node's failures to start an executor since one last registered, and the latest reason.
+    failures: BTreeMap<NodeName, (u32, String)>,
+    /// Why the RM will grant no executor, with the nodes as they are.
+    refusal: Option<String>,
     /// How many requests the RM has yet to weigh.
     unconsidered: u32,
-    /// Since when there has been no container, and no node to ask of.
-    idle_since: Option<Duration>,
-    next: u32,
+    /// The most slots that there has lately been work for, and when.
+    demand: (usize, Duration),
+    /// Since when there has been work, no container, and no node to ask of.
+    stranded_since: Option<Duration>,
 }
 
 struct Container {
-    /// The one node that it may go to.
-    pinned: Option<NodeName>,
-    most: Resources,
+    /// Its node, or until it is granted the one that it was sized for.
+    node: Option<NodeName>,
+    /// Until it is granted, the most that it may have.
+    slots: u32,
     state: State,
 }
 
 #[derive(PartialEq, Eq)]
 enum State {
-    /// The RM is yet to be told of it.
-    New,
     Wanted,
-    Granted(NodeName),
-    Registered,
+    Granted,
+    /// With when it was last seen to have work.
+    Registered(Duration),
 }
 
 impl Fleet {
-    pub(super) fn new(settings: Settings, master: Memory) -> Self {
-        let (nodes, containers, failures) = Default::default();
-        let next = ContainerId::MASTER + 1;
-        Self {
-            settings,
-            master,
-            nodes,
-            containers,
-            failures,
-            unconsidered: 0,
-            idle_since: None,
-            next,
+    pub(super) fn new(sizing: Sizing) -> Self {
+        let (nodes, containers, failures, refusal, unconsidered, demand, stranded_since) =
+            Default::default();
+        Self { sizing, nodes, containers, failures, refusal, unconsidered, demand, stranded_since }
+    }
+
+    /// Takes the live nodes.
+    pub(super) fn set_nodes(&mut self, nodes: Vec<NodeInfo>) {
+        self.failures.retain(|name, _| nodes.iter().any(|node| node.name == *name));
+        (self.nodes, self.refusal) = (nodes, None);
+    }
+
+    pub(super) fn granted(&mut self, number: u32, node: NodeName, cores: Cores) {
+        if let Some(known) = self.containers.get_mut(&number).filter(|at| at.state == State::Wanted)
+        {
+            let slots = self.sizing.slots(cores);
+            *known = Container { node: Some(node), slots, state: State::Granted };
         }
-    }
-
-    /// A new session may not know what an earlier one was asked for.
-    pub(super) fn reconnected(&mut self) {
-        self.unconsidered = 0;
-        for container in self.containers.values_mut().filter(|at| at.state == State::Wanted) {
-            container.state = State::New;
-        }
-    }
-
-    /// Takes the live nodes, and gives the containers that waited for others.
-    pub(super) fn set_nodes(&mut self, nodes: Vec<NodeInfo>) -> Vec<u32> {
-        let gone = |pinned: &Option<NodeName>| {
-            pinned.as_ref().is_some_and(|name| nodes.iter().all(|node| node.name != *name))
-        };
-        self.failures.retain(|node, _| !gone(node));
-        let stranded = self.containers.extract_if(.., |_, container| gone(&container.pinned));
-        let stranded = stranded.map(|(number, _)| number).collect();
-        self.nodes = nodes;
-        stranded
-    }
-
-    pub(super) fn granted(&mut self, number: u32, node: NodeName) {
-        let known = self.containers.get_mut(&number).filter(|at| at.state != State::Registered);
-        known.into_iter().for_each(|container| container.state = State::Granted(node.clone()));
     }
 
     pub(super) fn considered(&mut self) {
         self.unconsidered = self.unconsidered.saturating_sub(1);
     }
 
-    pub(super) fn refused(&mut self, numbers: &[u32], reason: &str) {
-        for container in numbers.iter().filter_map(|number| self.containers.remove(number)) {
-            self.failures.insert(container.pinned, (START_FAILURES, reason.to_owned()));
-        }
+    pub(super) fn refused(&mut self, numbers: &[u32], reason: String) {
+        self.containers.retain(|number, _| !numbers.contains(number));
+        self.refusal = Some(reason);
     }
 
     /// Gives the slots of an executor with that many cores, unless it is not wanted.
-    pub(super) fn register(&mut self, number: u32, cores: Cores) -> Option<u32> {
-        let container =
-            self.containers.get_mut(&number).filter(|at| at.state != State::Registered)?;
-        container.state = State::Registered;
-        self.failures.remove(&container.pinned);
-        let granted = ((cores.0 + Cores::MASTER.0) / Cores::whole(1).0).max(1) as u32;
-        Some(self.settings.executor_cores.map_or(granted, NonZero::get))
+    pub(super) fn register(
+        &mut self,
+        number: u32,
+        node: &NodeName,
+        cores: Cores,
+        now: Duration,
+    ) -> Option<u32> {
+        // An executor can be quicker than the news of its grant.
+        self.granted(number, node.clone(), cores);
+        let container = self.containers.get_mut(&number).filter(|at| at.state == State::Granted)?;
+        container.state = State::Registered(now);
+        self.failures.remove(node);
+        Some(container.slots)
+    }
+
+    pub(super) fn forget(&mut self, number: u32) {
+        self.containers.remove(&number);
     }
 
     /// Forgets a container. If it never registered through a fault of its own, says so.
     pub(super) fn ended(&mut self, number: u32, exit: &Exit) -> Option<String> {
-        let Container { pinned, state: State::Granted(node), .. } =
+        let Container { node: Some(node), state: State::Granted, .. } =
             self.containers.remove(&number)?
         else {
             return None;
         };
         let weight = match exit {
             Exit::Stopped(_) | Exit::NodeLost => return None,
-            Exit::NotStarted(_) if pinned.is_some() => START_FAILURES,
+            Exit::NotStarted(_) => START_FAILURES,
             _ => 1,
         };
         let reason = format!("an executor on node {node} {}", describe(exit));
-        let failures = self.failures.entry(pinned).or_default();
+        let failures = self.failures.entry(node).or_default();
         *failures = (failures.0 + weight, reason.clone());
         Some(reason)
     }
 
-    /// Asks for the containers that are missing.
-    pub(super) fn wants(&mut self, command: &Command) -> Option<MasterToRm> {
-        for (pinned, count, most) in self.targets() {
-            let have = self.containers.values().filter(|at| at.pinned == pinned).count() as u64;
-            for _ in have..count {
-                let container = Container { pinned: pinned.clone(), most, state: State::New };
-                self.containers.insert(crate::ids::next(&mut self.next), container);
-            }
+    fn slots(&self) -> usize {
+        self.containers.values().map(|container| container.slots as usize).sum()
+    }
+
+    fn note_demand(&mut self, slots: usize, now: Duration) {
+        if slots >= self.demand.0 || now >= self.demand.1 + DEMAND_MEMORY {
+            self.demand = (slots, now);
         }
-        let (least, mut wants) = (self.settings.least_executor(), Vec::<Want>::new());
-        for (&number, new) in self.containers.iter_mut().filter(|(_, at)| at.state == State::New) {
-            new.state = State::Wanted;
-            let (node, most) = (new.pinned.clone(), new.most);
-            match wants.last_mut() {
-                Some(want) if (&want.node, want.most) == (&node, most) => {
-                    want.containers.push(number)
+    }
+
+    /// Forgets and gives the containers that there is no work for: those that still wait, and those
+    /// that have long been idle. The `needed` ones are not idle.
+    pub(super) fn shrink(&mut self, needed: &BTreeSet<u32>, now: Duration) -> Vec<u32> {
+        let settings = &self.sizing.settings;
+        if settings.executors.is_some() {
+            return Vec::new();
+        }
+        let idle = settings.executor_idle.unwrap_or(EXECUTOR_IDLE);
+        let (mut spare, mut gone) = (self.slots().saturating_sub(self.demand.0), Vec::new());
+        for (number, container) in self.containers.iter_mut().rev() {
+            let unused = match &mut container.state {
+                State::Wanted => true,
+                State::Granted => false,
+                State::Registered(active) if needed.contains(number) => {
+                    *active = now;
+                    false
                 }
-                _ => wants.push(Want {
-                    containers: vec![number],
-                    least,
-                    most,
-                    node,
-                    command: command.clone(),
-                }),
+                State::Registered(active) => now.saturating_sub(*active) >= idle,
+            };
+            if let Some(rest) = spare.checked_sub(container.slots as usize).filter(|_| unused) {
+                spare = rest;
+                gone.push(*number);
             }
         }
-        self.unconsidered += u32::from(!wants.is_empty());
-        (!wants.is_empty()).then_some(MasterToRm::Want(wants))
-    }
-
-    /// How many executors belong on each node, or on any, and the most that each should get.
-    fn targets(&self) -> Vec<(Option<NodeName>, u64, Resources)> {
-        let least = self.settings.least_executor();
-        let roomy = self.nodes.iter().filter(|node| least.fits_in(node.capacity));
-        let mut targets: Vec<_> = match self.settings.executors {
-            Some(count) => {
-                let count = u64::from(count.get());
-                let each = count.div_ceil(roomy.clone().count().max(1) as u64);
-                let largest = roomy.map(|node| node.capacity).max_by_key(|capacity| capacity.cores);
-                largest
-                    .map(|capacity| (None, count, self.share(capacity, each)))
-                    .into_iter()
-                    .collect()
-            }
-            None => roomy.map(|node| self.filling(node)).collect(),
-        };
-        targets.retain(|(pinned, ..)| {
-            self.failures.get(pinned).is_none_or(|at| at.0 < START_FAILURES)
-        });
-        targets
-    }
-
-    /// One executor takes a whole node, unless executors have a set number of cores.
-    fn filling(&self, node: &NodeInfo) -> (Option<NodeName>, u64, Resources) {
-        let by_memory = node.capacity.memory.0 / self.settings.least_executor().memory.0.max(1);
-        let by_cores = |cores: NonZero<u32>| node.capacity.cores.0 / Cores::whole(cores.get()).0;
-        let count = self.settings.executor_cores.map_or(1, by_cores).min(by_memory).max(1);
-        (Some(node.name.clone()), count, self.share(node.capacity, count))
-    }
-
-    /// The most for each of `count` executors on one node, which may hold the master too.
-    fn share(&self, capacity: Resources, count: u64) -> Resources {
-        let whole = (capacity.cores.0 / count / Cores::whole(1).0).max(1) as u32;
-        let cores = Cores::whole(self.settings.executor_cores.map_or(whole, NonZero::get));
-        let reserved = if count > 1 { self.master.0 } else { 0 };
-        let memory = Memory(capacity.memory.0.saturating_sub(reserved) / count);
-        let least = self.settings.least_executor().memory;
-        Resources::new(cores, self.settings.executor_memory.unwrap_or(memory.max(least)))
+        gone.iter().for_each(|number| self.forget(*number));
+        gone
     }
 
     /// Whether every executor that there is room for has registered.
     pub(super) fn is_settled(&self) -> bool {
-        let starting = |container: &Container| matches!(container.state, State::Granted(_));
-        self.unconsidered == 0 && !self.containers.values().any(starting)
+        self.unconsidered == 0 && self.containers.values().all(|at| at.state != State::Granted)
     }
 
-    /// Why the application should give up, if it has no executor and no hope of one.
+    /// Why the application should give up, if it has work, no executor and no hope of one.
     pub(super) fn despair(&mut self, now: Duration) -> Option<String> {
-        if !self.containers.is_empty() {
-            self.idle_since = None;
+        if !self.containers.is_empty() || self.demand.0 == 0 || self.can_grow() {
+            self.stranded_since = None;
             return None;
         }
-        if let Some((_, reason)) = self.failures.values().next() {
+        let failure = self.failures.values().next().map(|(_, reason)| reason);
+        if let Some(reason) = self.refusal.as_ref().or(failure) {
             return Some(format!("no executor can start: {reason}"));
         }
-        let least = self.settings.least_executor();
-        (now >= *self.idle_since.get_or_insert(now) + NODE_PATIENCE).then(|| {
+        let least = self.sizing.settings.least_executor();
+        (now >= *self.stranded_since.get_or_insert(now) + NODE_PATIENCE).then(|| {
             format!(
-                "for {} s no node has been large enough for an executor, which needs {least}: \
-                 start a node manager, or lower --executor-cores or --executor-memory",
+                "for {} s no node has suited an executor, which needs {least}: start a node \
+                 manager, or ease --executor-cores, --executor-memory, --resource or --require",
                 NODE_PATIENCE.as_secs()
             )
         })
@@ -227,6 +189,3 @@ pub(super) fn describe(exit: &Exit) -> String {
         _ => exit.to_string(),
     }
 }
-
-#[cfg(test)]
-mod tests;

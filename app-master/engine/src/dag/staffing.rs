@@ -1,0 +1,64 @@
+//! What the executors' number should follow, and how one is let go without loss.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bobbin_history::Event;
+use bobbin_scheduler_plugins::task::Place;
+
+use super::{Dag, Effect, Fault};
+use crate::ids::{ExecutorId, NodeId};
+use crate::limits::STEERING_TASKS;
+
+impl Dag {
+    /// How many slots the running stages could fill.
+    pub(crate) fn demand(&self) -> usize {
+        self.launches.len() + self.sets.iter().map(|set| set.pending()).sum::<usize>()
+    }
+
+    /// How many pending tasks would rather run on each node.
+    pub(crate) fn preferred_nodes(&self) -> BTreeMap<String, usize> {
+        let mut counts = BTreeMap::<NodeId, usize>::new();
+        for (_, places) in self.sets.iter().flat_map(|set| set.tasks()).take(STEERING_TASKS) {
+            for place in places {
+                if let Place::Node(node) = place {
+                    *counts.entry(NodeId(*node)).or_default() += 1;
+                }
+            }
+        }
+        let named = |(node, count)| Some((self.cluster.live_name(node)?.to_owned(), count));
+        counts.into_iter().filter_map(named).collect()
+    }
+
+    /// The executors that hold cached blocks.
+    pub(crate) fn caching(&self) -> BTreeSet<u32> {
+        self.cache.all_holders().map(|executor| executor.0).collect()
+    }
+
+    /// The executors that run a task, or have since the last call.
+    pub(crate) fn take_active(&mut self) -> BTreeSet<u32> {
+        self.cluster.take_active()
+    }
+
+    /// Gives no more tasks to these executors, and again to those named before.
+    pub(crate) fn drain(&mut self, executors: &[u32]) {
+        self.cluster.drain(executors.iter().map(|&id| ExecutorId(id)).collect());
+    }
+
+    /// Those that are [drained](Self::drain) and have no task left.
+    pub(crate) fn drained(&self) -> impl Iterator<Item = u32> {
+        self.cluster.drained().map(|executor| executor.0)
+    }
+
+    /// Lets an executor go. Its map outputs stay: they are its node's.
+    pub(crate) fn dismiss(&mut self, id: ExecutorId) {
+        let preempted = self.drained().any(|drained| drained == id.0);
+        let Some(node) = self.unseat(id, "was given back", Fault::Cluster) else { return };
+        self.publish(Event::ExecutorReleased { executor: id.0 });
+        if preempted {
+            let node = self.cluster.name_of(node);
+            let warning =
+                format!("executor {id} on node {node} is given up to another application");
+            self.effects.push(Effect::Warn(warning));
+        }
+    }
+}
