@@ -30,15 +30,16 @@ pub(crate) struct Cache {
 /// check: nothing is synced, and a container can write through its link, so none is taken on trust.
 type Entry = Arc<tokio::sync::Mutex<Option<Stamp>>>;
 
+/// What a write to a file changes.
 #[derive(Clone, Copy, PartialEq)]
-struct Stamp {
+pub(crate) struct Stamp {
     len: u64,
     modified: SystemTime,
     mode: u32,
 }
 
 impl Stamp {
-    fn of(path: &Path) -> Option<Self> {
+    pub(crate) fn of(path: &Path) -> Option<Self> {
         let file = path.metadata().ok()?;
         Some(Self { len: file.len(), modified: file.modified().ok()?, mode: file.mode() & 0o777 })
     }

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bobbin_protocol::{Cores, Memory, NodeName, Resources};
-use clap::Parser;
+use clap::{Parser, value_parser};
 
-use crate::limits::MEMORY_PERCENT;
+use crate::confinement::Method;
+use crate::limits::{DEFAULT_PROCESSES, MEMORY_PERCENT, MOST_PROCESSES};
+use crate::offer::OfferFlags;
 
 /// Bobbin's node manager: it runs a cluster's containers on this machine until SIGINT or SIGTERM.
 #[derive(Parser)]
@@ -41,6 +43,15 @@ pub(crate) struct Flags {
     /// The rack that this machine is in
     #[arg(long, env = "BOBBIN_NM_RACK", default_value = "default")]
     pub(crate) rack: String,
+    #[command(flatten)]
+    pub(crate) offer: OfferFlags,
+    /// How to keep containers within their limits
+    #[arg(long, env = "BOBBIN_NM_LIMITS", value_name = "HOW", default_value = "auto")]
+    pub(crate) limits: Method,
+    /// The most processes and threads that one container may have
+    #[arg(long, env = "BOBBIN_NM_MAX_PROCESSES", value_name = "N")]
+    #[arg(default_value_t = DEFAULT_PROCESSES, value_parser = value_parser!(u32).range(1..=MOST_PROCESSES))]
+    pub(crate) max_processes: u32,
 }
 
 impl Flags {

@@ -6,23 +6,26 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use bobbin_protocol::messages::NodeInfo;
-use bobbin_protocol::{Listener, NodeName, local_ip_towards, state_dir};
+use bobbin_protocol::{Listener, NodeName, Profile, local_ip_towards, state_dir};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::Flags;
+use crate::confinement::Confinement;
 use crate::folder::Folder;
 use crate::host::{Host, HostHandle, Node};
 use crate::limits::THREADS;
 use crate::link::Link;
-use crate::table::Event;
-use crate::{metrics, server};
+use crate::offer::Offer;
+use crate::table::{Event, Gpus};
+use crate::{inherited, metrics, record, server};
 
 pub(crate) fn run(flags: Flags) -> Result<()> {
     // Left on, a log that cannot be written would be reported by a panicking `eprintln!`.
     let log = tracing_subscriber::fmt().log_internal_errors(false);
     log.with_writer(io::stderr).with_target(false).init();
+    inherited::withhold_files().context("cannot list its open files: mount /proc")?;
     // Each stream that is being served holds a file open.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })
@@ -41,7 +44,7 @@ pub(crate) fn run(flags: Flags) -> Result<()> {
 async fn serve(flags: Flags) -> Result<()> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let name = flags.name()?;
+    let (name, offer) = (flags.name()?, flags.offer.check()?);
     let dir = flags.dir.clone();
     let folder =
         Folder::lock(&dir.unwrap_or_else(|| state_dir().join("node-manager").join(name.as_str())))?;
@@ -49,8 +52,9 @@ async fn serve(flags: Flags) -> Result<()> {
         anyhow!("cannot listen on {}: {cause}; choose another address with --http", flags.http)
     })?;
     let http_address = http.local_addr()?;
-    let node = Node::open(folder);
-    let (host, handle) = Host::new(node.clone());
+    let confinement = Confinement::choose(flags.limits, flags.max_processes, folder.path())?;
+    let node = Node::open(folder, confinement);
+    let (host, handle) = Host::new(node.clone(), Gpus::new(offer.gpus.clone()));
 
     let leave_on_signal = async {
         tokio::select! {
@@ -66,7 +70,7 @@ async fn serve(flags: Flags) -> Result<()> {
         std::future::pending().await
     };
     tokio::select! {
-        result = take_part(&flags, name, http_address, &node, &handle) => result,
+        result = take_part(&flags, name, offer, http_address, &node, &handle) => result,
         result = metrics::serve(http) => result,
         never = leave_on_signal => never,
         never = run_host => never,
@@ -77,6 +81,7 @@ async fn serve(flags: Flags) -> Result<()> {
 async fn take_part(
     flags: &Flags,
     name: NodeName,
+    offer: Offer,
     http: SocketAddr,
     node: &Arc<Node>,
     host: &HostHandle,
@@ -85,11 +90,11 @@ async fn take_part(
     let join = async {
         let mut link = Link::open(flags.profile.clone()).await?;
         // A port that is in use is an error now, and not only once the RM is there.
-        let given = flags.listen.map(|at| Listener::bind(at, link.profile())).transpose()?;
+        let given = flags.listen.map(|at| listen(at, link.profile(), &node.folder)).transpose()?;
         let connection = link.connect().await?;
         let own_ip = local_ip_towards(connection.address())?;
         let listener =
-            given.map_or_else(|| Listener::bind((own_ip, 0).into(), link.profile()), Ok)?;
+            given.map_or_else(|| listen((own_ip, 0).into(), link.profile(), &node.folder), Ok)?;
         let address = advertised(flags.advertise.as_deref(), listener.address(), own_ip)?;
         if address.ip().is_loopback() && !own_ip.is_loopback() {
             tracing::warn!("other machines cannot reach {address}: use --listen {own_ip}:PORT");
@@ -101,10 +106,10 @@ async fn take_part(
             rack: flags.rack.clone(),
             capacity: flags.capacity()?,
             arch: std::env::consts::ARCH.to_owned(),
-            labels: Default::default(),
-            counted: Default::default(),
-            only_queues: Vec::new(),
-            only_for: Vec::new(),
+            labels: offer.labels,
+            counted: offer.counted,
+            only_queues: offer.only_queues,
+            only_for: offer.only_for,
         };
         let session = link.register(connection, (&info, instance), node, host).await?;
         anyhow::Ok((link, listener, info, session))
@@ -114,7 +119,8 @@ async fn take_part(
         () = host.quit() => return Ok(()),
         joined = join => joined?,
     };
-    tracing::info!("offering {}; memory limits are kept by polling /proc", info.capacity);
+    let counted = info.counted.iter().map(|(name, count)| format!("{count} {name}, "));
+    tracing::info!("offering {}{}", counted.collect::<String>(), info.capacity);
     let (name, address) = (&info.name, listener.address());
     // Nobody need be reading.
     let _ = writeln!(io::stdout(), "node {name} listening on {address}, http on {http}");
@@ -124,6 +130,18 @@ async fn take_part(
     }
     listener.close().await;
     Ok(())
+}
+
+/// Listens so that the peers of a killed NM on this folder learn at once that their connections are
+/// gone: with the same secret, and for port 0 on the same port, if that is free.
+fn listen(at: SocketAddr, profile: &Profile, folder: &Folder) -> Result<Listener> {
+    let secret = format!("{} {}", folder.instance()?, profile.credential.key);
+    let bind = |port| Listener::bind_lasting((at.ip(), port).into(), profile, secret.as_bytes());
+    let last = record::read(&folder.port()).ok().filter(|_| at.port() == 0);
+    let listener = last.and_then(|port| bind(port).ok()).map_or_else(|| bind(at.port()), Ok)?;
+    // Without the record, the next NM's peers only wait longer.
+    let _ = record::write(&folder.port(), &listener.address().port());
+    Ok(listener)
 }
 
 /// Where peers are to reach a listener at `bound`, on a machine that the RM sees as `own_ip`.

@@ -26,7 +26,7 @@ impl Folder {
         let shown = path.display();
         let unusable = || format!("cannot use the folder {shown}; choose another with --dir");
         let open = || {
-            for part in ["apps", "cache", "logs"] {
+            for part in ["apps", "cache", "logs", "unpacked"] {
                 DirBuilder::new().recursive(true).mode(0o700).create(path.join(part))?;
             }
             io::Result::Ok((path.canonicalize()?, File::open(path)?))
@@ -56,6 +56,19 @@ impl Folder {
         let write = record::write(&path, &instance).and_then(|()| File::open(&path)?.sync_all());
         write.with_context(|| format!("cannot write {shown}; choose another folder with --dir"))?;
         Ok(instance)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Holds the port that the node last listened on.
+    pub(crate) fn port(&self) -> PathBuf {
+        self.path.join("port")
+    }
+
+    pub(crate) fn unpacked(&self) -> PathBuf {
+        self.path.join("unpacked")
     }
 
     pub(crate) fn cache(&self) -> PathBuf {

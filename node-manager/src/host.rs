@@ -11,31 +11,37 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout};
 
+use crate::archive::Archives;
 use crate::cache::Cache;
+use crate::confinement::Confinement;
 use crate::container::{self, Supervisor};
 use crate::folder::{Folder, remove_tree};
-use crate::limits::{CACHE_BYTES, KEPT_LOG_BYTES, KEPT_LOGS};
+use crate::limits::{CACHE_BYTES, KEPT_LOG_BYTES, KEPT_LOGS, UNPACKED_BYTES};
 use crate::link::Membership;
 use crate::logs::Logs;
 use crate::metrics::METRICS;
 use crate::processes::Snapshot;
 use crate::record::Started;
-use crate::table::{Effect, Event, Inventory, Table};
+use crate::table::{Effect, Event, Gpus, Inventory, Table};
 
 /// What every task shares.
 pub(crate) struct Node {
     pub(crate) folder: Folder,
     pub(crate) cache: Arc<Cache>,
+    pub(crate) archives: Arc<Archives>,
     pub(crate) logs: Logs,
+    pub(crate) confinement: Confinement,
     /// Replaced at each registration, before any order of that session is heard.
     pub(crate) membership: watch::Sender<Option<Arc<Membership>>>,
 }
 
 impl Node {
-    pub(crate) fn open(folder: Folder) -> Arc<Self> {
+    pub(crate) fn open(folder: Folder, confinement: Confinement) -> Arc<Self> {
         let cache = Cache::open(folder.cache(), CACHE_BYTES);
         let logs = Logs::open(folder.logs(), &folder.apps(), KEPT_LOGS, KEPT_LOG_BYTES);
-        Arc::new(Self { folder, cache, logs, membership: watch::Sender::default() })
+        let archives = Archives::open(folder.unpacked(), UNPACKED_BYTES);
+        let membership = watch::Sender::default();
+        Arc::new(Self { folder, cache, archives, logs, confinement, membership })
     }
 }
 
@@ -87,16 +93,17 @@ pub(crate) struct Host {
 
 struct Live {
     stops: UnboundedSender<Exit>,
-    /// The pid of its shim, once it runs.
-    shim: Option<u32>,
+    /// The pid of its shim, once it runs, unless a cgroup keeps its limits.
+    polled_shim: Option<u32>,
 }
 
 impl Host {
     /// Adopts the containers that are in the node's folder.
-    pub(crate) fn new(node: Arc<Node>) -> (Self, HostHandle) {
+    pub(crate) fn new(node: Arc<Node>, mut gpus: Gpus) -> (Self, HostHandle) {
         let (sender, inputs) = mpsc::unbounded_channel();
         let (epoch, handle) = (Instant::now(), HostHandle(sender));
-        let table = Table::new(container::recover(&node.folder), Duration::ZERO);
+        let inventory = container::recover(&node.folder, &mut gpus);
+        let table = Table::new(inventory, gpus, node.confinement.max_processes, Duration::ZERO);
         let live = BTreeMap::new();
         let mut host =
             Self { table, node, epoch, inputs, handle: handle.clone(), session: None, live };
@@ -139,8 +146,9 @@ impl Host {
             match timeout(patience, self.inputs.recv()).await.ok().flatten() {
                 None => return Event::Tick,
                 Some(Input::Event(event)) => return event,
-                Some(Input::Started(id, Started { shim, root, .. })) => {
-                    self.live.entry(id).and_modify(|live| live.shim = Some(shim.pid));
+                Some(Input::Started(id, Started { shim, root, polled, .. })) => {
+                    let polled_shim = polled.then_some(shim.pid);
+                    self.live.entry(id).and_modify(|live| live.polled_shim = polled_shim);
                     return Event::Started { id, pid: root.pid };
                 }
                 Some(Input::Session(_)) if self.table.has_left() => {}
@@ -160,7 +168,7 @@ impl Host {
             Effect::Send(message) => {
                 self.session = self.session.take().filter(|session| session.send(message).is_ok());
             }
-            Effect::Start(launch) => {
+            Effect::Start { launch, gpus } => {
                 tracing::info!(
                     "starting {} for {} with {}",
                     launch.id,
@@ -168,7 +176,7 @@ impl Host {
                     launch.resources
                 );
                 METRICS.containers_launched.increment(1);
-                self.supervise(launch.id, Some(*launch));
+                self.supervise(launch.id, Some((*launch, gpus)));
             }
             Effect::Kill { id, exit } => {
                 // If nobody hears, its end is already on its way here.
@@ -189,15 +197,17 @@ impl Host {
         }
     }
 
-    /// Launches a container, or with no `launch` adopts it.
-    fn supervise(&mut self, id: ContainerId, launch: Option<Launch>) {
+    /// Launches a container with these GPUs, or with no `launch` adopts it.
+    fn supervise(&mut self, id: ContainerId, launch: Option<(Launch, Vec<String>)>) {
         let (node, handle) = (self.node.clone(), self.handle.clone());
         let (stops, stopped) = mpsc::unbounded_channel();
         let mut supervisor = Supervisor::new(id, &node, handle.clone(), stopped);
-        self.live.insert(id, Live { stops, shim: None });
+        self.live.insert(id, Live { stops, polled_shim: None });
         tokio::spawn(async move {
             let exit = match launch {
-                Some(launch) => container::launch(node, launch, &mut supervisor).await,
+                Some((launch, gpus)) => {
+                    container::launch(node, launch, gpus, &mut supervisor).await
+                }
                 None => supervisor.watch().await,
             };
             handle.tell(Event::Ended { id, exit });
@@ -205,12 +215,15 @@ impl Host {
     }
 
     fn measure(&self, limits: Vec<(ContainerId, Memory)>) {
-        let with_shim = |(id, limit)| Some((id, self.live.get(&id)?.shim?, limit));
+        let with_shim = |(id, limit)| Some((id, self.live.get(&id)?.polled_shim?, limit));
         let trees: Vec<_> = limits.into_iter().filter_map(with_shim).collect();
         let handle = self.handle.clone();
+        if trees.is_empty() {
+            return handle.tell(Event::Measured(Vec::new()));
+        }
         spawn_blocking(move || {
             let snapshot = Snapshot::take();
-            let measure = |(id, shim, limit)| (id, snapshot.memory_below(shim, limit));
+            let measure = |(id, shim, limit)| (id, snapshot.usage_below(shim, limit));
             handle.tell(Event::Measured(trees.into_iter().map(measure).collect()));
         });
     }

@@ -6,11 +6,30 @@ use std::time::Duration;
 pub(crate) const THREADS: usize = 8;
 /// The part of the machine's memory that a node offers unless told. The rest is the system's.
 pub(crate) const MEMORY_PERCENT: u64 = 80;
+/// The most GPUs that a node offers.
+pub(crate) const GPUS: u32 = 1024;
+/// How many processes and threads a container may have, unless the node is told.
+pub(crate) const DEFAULT_PROCESSES: u32 = 8192;
+/// The highest such limit that the kernel takes.
+pub(crate) const MOST_PROCESSES: i64 = 1 << 22;
+/// How far below its limit a cgroup can be when it runs out: the request that fails is not counted.
+pub(crate) const LARGEST_CHARGE: u64 = 4 << 20;
 
 /// The size past which the cache evicts files that no container has.
 pub(crate) const CACHE_BYTES: u64 = 10 << 30;
 /// How often a download is tried while the RM is in touch and yet does not deliver the file.
 pub(crate) const DOWNLOAD_TRIES: u32 = 3;
+
+/// The most that one archive unpacks to, and that the unpacked copies take together.
+pub(crate) const UNPACKED_BYTES: u64 = 32 << 30;
+/// What each entry adds to that, beside its content.
+pub(crate) const ARCHIVE_ENTRY_BYTES: u64 = 4096;
+/// The memory for one archive's paths, which is enough for about a million.
+pub(crate) const ARCHIVE_NAME_BYTES: usize = 192 << 20;
+/// The most that a tar has between two files' contents.
+pub(crate) const ARCHIVE_HEADER_BYTES: u64 = 16 << 20;
+/// The longest path in an archive, as in Linux.
+pub(crate) const PATH_BYTES: usize = 4095;
 
 /// How much of the start of a capped log is kept.
 pub(crate) const LOG_HEAD_BYTES: u64 = 64 << 20;
@@ -30,11 +49,15 @@ pub(crate) const BATCH_BYTES: usize = 1 << 20;
 /// How many files and ranges one such trip takes on.
 pub(crate) const BATCH_PIECES: usize = 1024;
 
-/// How often the containers' memory is measured.
+/// How often a container is measured, or its cgroup asked whether it has passed a limit.
 pub(crate) const MEASURE_EVERY: Duration = Duration::from_millis(500);
 /// How soon an excess is measured again. A process that is starting another counts twice for a
 /// moment, so one sample proves nothing.
 pub(crate) const CONFIRM_AFTER: Duration = Duration::from_millis(50);
+/// The pause before another look at processes that were killed and cannot be waited for.
+pub(crate) const DEATH_PAUSE: Duration = Duration::from_millis(2);
+/// How long a cgroup that is to be removed may take to empty.
+pub(crate) const REMOVE_CGROUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// The least time between heartbeats, whatever the RM asks.
 pub(crate) const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(10);
 /// The pause before another try to find a profile or reach the RM.

@@ -4,17 +4,23 @@
 //! [`table`] decides and [`host`] carries its decisions out. Each container runs under a [`shim`],
 //! which is this same executable, so that it outlives the daemon.
 
+mod archive;
 mod cache;
+mod cgroup;
 mod cli;
+mod confinement;
 mod container;
 mod daemon;
 mod download;
+mod excess;
 mod folder;
 mod host;
+mod inherited;
 mod limits;
 mod link;
 mod logs;
 mod metrics;
+mod offer;
 mod processes;
 mod record;
 mod server;

@@ -17,6 +17,7 @@ pub(crate) struct Metrics {
     pub(crate) cache_downloads: Counter,
     pub(crate) cache_hits: Counter,
     pub(crate) cache_bytes: Gauge,
+    pub(crate) archives_unpacked: Counter,
     pub(crate) containers: Gauge,
     pub(crate) containers_launched: Counter,
     pub(crate) containers_over_limit: Counter,
@@ -45,6 +46,10 @@ impl Metrics {
             ),
             cache_hits: count("bobbin_node_cache_hits_total", "Files that the cache already had."),
             cache_bytes: level("bobbin_node_cache_bytes", "What the cache takes on disk."),
+            archives_unpacked: count(
+                "bobbin_node_archives_unpacked_total",
+                "Archives that were unpacked.",
+            ),
             containers: level("bobbin_node_containers", "Containers that are starting or running."),
             containers_launched: count(
                 "bobbin_node_containers_launched_total",

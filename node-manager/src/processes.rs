@@ -1,12 +1,16 @@
 //! The machine's processes, as `/proc` shows them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display, Formatter};
 use std::fs;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 
 use bobbin_protocol::Memory;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use serde::{Deserialize, Serialize};
+
+use crate::table::Usage;
 
 /// One process of one boot. A pid alone may have passed to a stranger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -16,11 +20,43 @@ pub(crate) struct ProcessId {
     pub(crate) start: u64,
 }
 
+/// A random number that all of a container's processes bear, by which they are found if their shim
+/// dies. It is their soft limit on file locks: Linux has not enforced that since 2.4, every child
+/// inherits it whatever becomes of its session, parent and environment, and anyone may read it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Mark(pub(crate) u64);
+
+impl Mark {
+    pub(crate) fn new() -> Self {
+        // Far above any limit that a person would set, and below the one that means none.
+        Self(RandomState::new().hash_one(0) >> 2 | 1 << 62)
+    }
+
+    /// Marks this process and all that it goes on to start, unless a hard limit forbids that.
+    pub(crate) fn wear(self) {
+        let limit = Rlimit { current: Some(self.0), ..getrlimit(Resource::Locks) };
+        let _ = setrlimit(Resource::Locks, limit);
+    }
+
+    fn of(pid: u32) -> Option<Self> {
+        let limits = fs::read_to_string(format!("/proc/{pid}/limits")).ok()?;
+        let locks = limits.lines().find_map(|line| line.strip_prefix("Max file locks"))?;
+        locks.split_whitespace().next()?.parse().ok().map(Self)
+    }
+}
+
+impl Display for Mark {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{:x}", self.0)
+    }
+}
+
 #[derive(Debug, PartialEq)]
 struct Stat {
     id: ProcessId,
     parent: u32,
-    session: u32,
+    threads: u32,
+    is_zombie: bool,
 }
 
 impl Stat {
@@ -34,7 +70,9 @@ impl Stat {
         // The fields follow the process's name, which may itself hold spaces and parentheses.
         let fields: Vec<_> = text.rsplit_once(") ")?.1.split(' ').collect();
         let id = ProcessId { pid, start: fields.get(19)?.parse().ok()? };
-        Some(Self { id, parent: fields[1].parse().ok()?, session: fields[3].parse().ok()? })
+        let (parent, threads) = (fields[1].parse().ok()?, fields[17].parse().ok()?);
+        // The state is the first thread's, and others can outlive that.
+        Some(Self { id, parent, threads, is_zombie: fields[0] == "Z" && threads <= 1 })
     }
 }
 
@@ -44,12 +82,12 @@ impl ProcessId {
         Ok(Stat::read(pid)?.id)
     }
 
-    pub(crate) fn exists(self) -> bool {
-        Self::of(self.pid).is_ok_and(|now| now == self)
+    pub(crate) fn is_alive(self) -> bool {
+        Stat::read(self.pid).is_ok_and(|now| now.id == self && !now.is_zombie)
     }
 
     fn signal(self, signal: Signal) {
-        if let Some(pid) = Pid::from_raw(self.pid.cast_signed()).filter(|_| self.exists()) {
+        if let Some(pid) = Pid::from_raw(self.pid.cast_signed()).filter(|_| self.is_alive()) {
             // It may have ended meanwhile.
             let _ = kill_process(pid, signal);
         }
@@ -90,36 +128,41 @@ impl Snapshot {
         Self(children)
     }
 
-    /// The children of `pid`, their children, and so on.
-    pub(crate) fn descendants(&self, pid: u32) -> BTreeSet<ProcessId> {
-        let (mut found, mut parents) = (BTreeSet::new(), vec![pid]);
+    /// The children of these processes, their children, and so on.
+    pub(crate) fn descendants(&self, pids: impl IntoIterator<Item = u32>) -> BTreeSet<ProcessId> {
+        self.below(pids).into_keys().collect()
+    }
+
+    /// The same, each with its number of threads.
+    fn below(&self, pids: impl IntoIterator<Item = u32>) -> BTreeMap<ProcessId, u32> {
+        let (mut found, mut parents) = (BTreeMap::new(), Vec::from_iter(pids));
         while let Some(parent) = parents.pop() {
-            let children = self.0.get(&parent).into_iter().flatten().map(|stat| stat.id);
-            parents.extend(children.filter(|&id| found.insert(id)).map(|id| id.pid));
+            let children = self.0.get(&parent).into_iter().flatten();
+            let new = children.filter(|stat| found.insert(stat.id, stat.threads).is_none());
+            parents.extend(new.map(|stat| stat.id.pid));
         }
         found
     }
 
-    /// The members of the session that `leader` began, and their descendants.
-    pub(crate) fn session(&self, leader: u32) -> BTreeSet<ProcessId> {
-        let members = self.0.values().flatten().filter(|stat| stat.session == leader);
-        members
-            .flat_map(|stat| self.descendants(stat.id.pid).into_iter().chain([stat.id]))
-            .collect()
+    pub(crate) fn marked(&self, mark: Mark) -> impl Iterator<Item = ProcessId> {
+        let all = self.0.values().flatten().map(|stat| stat.id);
+        all.filter(move |id| Mark::of(id.pid) == Some(mark))
     }
 
-    /// The anonymous memory of the descendants of `pid`. Pages that forked processes share are
-    /// slow to tell apart, so they count once only where the sum would otherwise pass `limit`.
-    pub(crate) fn memory_below(&self, pid: u32, limit: Memory) -> Memory {
-        let tree = self.descendants(pid);
+    /// What the descendants of `pid` take. Their memory is the anonymous kind. Pages that forked
+    /// processes share are slow to tell apart, so they count once only where the sum would
+    /// otherwise pass `limit`.
+    pub(crate) fn usage_below(&self, pid: u32, limit: Memory) -> Usage {
+        let tree = self.below([pid]);
         let resident = |id: &ProcessId| id.size("status", "RssAnon:");
-        let sum = tree.iter().filter_map(resident).sum();
-        if sum <= limit.0 || tree.len() == 1 {
-            return Memory(sum);
+        let mut sum = tree.keys().filter_map(resident).sum();
+        if sum > limit.0 && tree.len() > 1 {
+            // A process can keep its map private, but not its status.
+            let share =
+                |id: &ProcessId| id.size("smaps_rollup", "Pss_Anon:").or_else(|| resident(id));
+            sum = tree.keys().filter_map(share).sum();
         }
-        // A process can keep its map private, but not its status.
-        let share = |id: &ProcessId| id.size("smaps_rollup", "Pss_Anon:").or_else(|| resident(id));
-        Memory(tree.iter().filter_map(share).sum())
+        Usage { memory: Memory(sum), processes: tree.values().sum() }
     }
 }
 
@@ -129,8 +172,9 @@ mod tests {
 
     #[test]
     fn a_name_cannot_pass_for_the_fields_after_it() {
-        let text = "7 (a) S 1 1 1 (b) R 5 7 6 0 -1 4194304 1 0 0 0 0 0 0 0 20 0 1 0 9876 1000 2";
-        let stat = Stat { id: ProcessId { pid: 7, start: 9876 }, parent: 5, session: 6 };
+        let text = "7 (a) S 1 1 1 (b) R 5 7 6 0 -1 4194304 1 0 0 0 0 0 0 0 20 0 3 0 9876 1000 2";
+        let stat =
+            Stat { id: ProcessId { pid: 7, start: 9876 }, parent: 5, threads: 3, is_zombie: false };
         assert_eq!(Stat::parse(7, text), Some(stat));
         assert_eq!(Stat::parse(7, "7 (a) S 1"), None);
     }

@@ -12,7 +12,8 @@ use bobbin_protocol::Resources;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::processes::ProcessId;
+use crate::cgroup::Cgroup;
+use crate::processes::{Mark, ProcessId};
 
 const FORMAT: u8 = 1;
 
@@ -21,6 +22,12 @@ const FORMAT: u8 = 1;
 pub(crate) struct Plan {
     pub(crate) resources: Resources,
     pub(crate) counted: BTreeMap<String, u32>,
+    /// Those that are its alone.
+    pub(crate) gpus: Vec<String>,
+    pub(crate) max_processes: u32,
+    /// Without one, the NM polls it.
+    pub(crate) cgroup: Option<Cgroup>,
+    pub(crate) mark: Mark,
     pub(crate) program: OsString,
     /// Whether the program was uploaded, and so may have been built for another kind of machine.
     pub(crate) shipped: bool,
@@ -46,6 +53,8 @@ pub(crate) struct Started {
     pub(crate) boot: String,
     pub(crate) shim: ProcessId,
     pub(crate) root: ProcessId,
+    /// Whether it has no cgroup.
+    pub(crate) polled: bool,
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
@@ -103,6 +112,10 @@ mod tests {
         let plan = Plan {
             resources: Resources::new(Cores(100), Memory(300)),
             counted: [("gpu".into(), 2)].into(),
+            gpus: vec!["0".into(), "3".into()],
+            max_processes: 5,
+            cgroup: Some(Cgroup::V2("c".into())),
+            mark: Mark(6),
             program: "job".into(),
             shipped: true,
             args: vec!["x".into()],
@@ -112,14 +125,19 @@ mod tests {
         };
         golden(
             plan,
-            b"\x01\x64\xac\x02\x01\x03gpu\x02\0\x03job\x01\x01\x01x\x01\x01K\0\x01v\0\x01o\x08\0\x01e\x09",
+            b"\x01\x64\xac\x02\x01\x03gpu\x02\x02\x010\x013\x05\x01\x01\x01c\x06\
+              \0\x03job\x01\x01\x01x\x01\x01K\0\x01v\0\x01o\x08\0\x01e\x09",
         );
+        let (memory, cpu, pids) = ("m".into(), "c".into(), "p".into());
+        golden(Cgroup::V1 { memory, cpu, pids }, b"\x01\0\x01m\x01c\x01p");
     }
 
     #[test]
-    fn a_start_and_an_instance_keep_their_bytes() {
+    fn a_start_an_instance_and_a_port_keep_their_bytes() {
         let (shim, root) = (ProcessId { pid: 2, start: 3 }, ProcessId { pid: 4, start: 300 });
-        golden(Started { boot: "boot".into(), shim, root }, b"\x01\x04boot\x02\x03\x04\xac\x02");
+        let started = Started { boot: "boot".into(), shim, root, polled: true };
+        golden(started, b"\x01\x04boot\x02\x03\x04\xac\x02\x01");
+        golden(300u16, b"\x01\xac\x02");
         golden(1u128 << 70, b"\x01\x80\x80\x80\x80\x80\x80\x80\x80\x80\x80\x01");
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
@@ -14,33 +14,43 @@ use rustix::fs::{CWD, Mode};
 use tokio::process::{Child, Command};
 
 use super::{ContainerFolder, Supervisor, open_both_ends};
+use crate::archive::Tree;
 use crate::download::download;
 use crate::folder::blocking;
 use crate::host::Node;
 use crate::limits::LOG_HEAD_BYTES;
+use crate::offer::{GPU_ORDER, VISIBLE_GPUS};
+use crate::processes::Mark;
 use crate::record::{self, LogPlan, Plan};
 use crate::shim;
 
 /// Fetches a container's files, runs it, and gives its exit.
-pub(crate) async fn launch(node: Arc<Node>, launch: Launch, supervisor: &mut Supervisor) -> Exit {
+pub(crate) async fn launch(
+    node: Arc<Node>,
+    launch: Launch,
+    gpus: Vec<String>,
+    supervisor: &mut Supervisor,
+) -> Exit {
     let launch = Arc::new(launch);
-    let on_disk = |step: fn(&Node, &Launch) -> Result<()>| {
-        let (node, launch) = (node.clone(), launch.clone());
-        blocking(move || step(&node, &launch))
-    };
     let folder = node.folder.container(launch.id);
-    let unusable = || format!("cannot set up {}", folder.path().display());
+    let unusable = format!("cannot set up {}", folder.path().display());
     let start = async {
-        on_disk(make_folders).await.with_context(unusable)?;
+        let shared = (node.clone(), launch.clone());
+        blocking(move || make_folders(&shared.0, &shared.1)).await.context(unusable.clone())?;
         // Only this step can take long, and it alone leaves nothing half done when dropped.
-        tokio::select! {
+        let archives = tokio::select! {
             biased;
             exit = supervisor.stopped() => return Ok(exit),
             placed = place_files(&node, &launch) => placed?,
-        }
-        on_disk(write_plan).await.with_context(unusable)?;
-        let (node, id) = (node.clone(), launch.id);
-        let mut shim = blocking(move || spawn_shim(&node.folder.container(id))).await?;
+        };
+        let mut shim = blocking(move || {
+            for (top, tree) in archives {
+                tree.link_at(&top).with_context(|| format!("cannot set up {}", top.display()))?;
+            }
+            write_plan(&node, &launch, gpus).context(unusable)?;
+            spawn_shim(&folder)
+        })
+        .await?;
         let exit = supervisor.watch().await;
         // Its record says how the container ended, and its own status nothing more.
         tokio::spawn(async move { shim.wait().await });
@@ -61,20 +71,28 @@ fn make_folders(node: &Node, launch: &Launch) -> Result<()> {
     Ok(())
 }
 
-async fn place_files(node: &Node, launch: &Launch) -> Result<()> {
-    let work = node.folder.container(launch.id).work();
+/// Links its files. Its archives are only unpacked, and given with the folders that they are to be.
+async fn place_files(node: &Node, launch: &Launch) -> Result<Vec<(PathBuf, Arc<Tree>)>> {
+    let (folder, mut archives) = (node.folder.container(launch.id), Vec::new());
     for file in launch.command.shipped() {
         let name = &file.name;
         let plain = Path::new(name).file_name().is_some_and(|last| last == name.as_str());
         ensure!(plain, "a shipped file needs a plain name, without a folder, not `{name}`");
         let fetch = async |into: &File| download(node.membership.subscribe(), file, into).await;
-        let placed = node.cache.place(file.hash, &work.join(name), fetch).await;
+        let parent = if file.unpack { folder.archives() } else { folder.work() };
+        fs::create_dir_all(&parent)?;
+        let placed = node.cache.place(file.hash, &parent.join(name), fetch).await;
         placed.with_context(|| format!("cannot fetch {name}"))?;
+        if file.unpack {
+            let tree = node.archives.unpack(file.hash, File::open(parent.join(name))?).await;
+            let tree = tree.with_context(|| format!("cannot unpack {name}"))?;
+            archives.push((folder.work().join(name), tree));
+        }
     }
-    Ok(())
+    Ok(archives)
 }
 
-fn write_plan(node: &Node, launch: &Launch) -> Result<()> {
+fn write_plan(node: &Node, launch: &Launch, gpus: Vec<String>) -> Result<()> {
     let Launch { id, resources, ref command, ref credential, .. } = *launch;
     let folder = node.folder.container(id);
     let member = node.membership.borrow().clone().context("the node has not joined")?;
@@ -91,6 +109,10 @@ fn write_plan(node: &Node, launch: &Launch) -> Result<()> {
     env.extend(std::env::var_os("PATH").map(|path| ("PATH".into(), path)));
     env.extend(command.env.iter().map(|(key, value)| (key.clone(), value.into())));
     env.insert(CONTEXT_VARIABLE.into(), folder.context().into());
+    env.insert(VISIBLE_GPUS.into(), gpus.join(",").into());
+    // Under two orders, two containers' indices could mean one GPU.
+    env.remove(GPU_ORDER);
+    env.extend(std::env::var_os(GPU_ORDER).map(|order| (GPU_ORDER.into(), order)));
     let (program, shipped) = match &command.program {
         Program::Shipped(file) => (folder.work().join(&file.name).into(), true),
         Program::Installed(name) => (name.into(), false),
@@ -99,10 +121,14 @@ fn write_plan(node: &Node, launch: &Launch) -> Result<()> {
     // A master's stdout is its application's result.
     let stdout = log(LogStream::Stdout, if id.is_master() { u64::MAX } else { LOG_HEAD_BYTES });
     let stderr = log(LogStream::Stderr, LOG_HEAD_BYTES);
-    let args = command.args.clone();
+    let (args, mark) = (command.args.clone(), Mark::new());
     let plan = Plan {
         resources,
         counted: launch.counted.clone(),
+        gpus,
+        max_processes: node.confinement.max_processes,
+        cgroup: node.confinement.cgroups.as_ref().map(|home| home.of(id, mark)),
+        mark,
         program,
         shipped,
         args,

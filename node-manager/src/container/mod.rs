@@ -1,6 +1,7 @@
 //! One container's life on the NM's side: its folder, its launch, and the watch over its shim.
 
 mod launch;
+mod remains;
 mod supervise;
 
 use std::fs::File;
@@ -13,6 +14,7 @@ pub(crate) use self::launch::launch;
 pub(crate) use self::supervise::{Supervisor, recover};
 
 /// A container's own folder, which is all that the NM and the container's shim share.
+#[derive(Clone)]
 pub(crate) struct ContainerFolder(PathBuf);
 
 impl ContainerFolder {
@@ -31,6 +33,11 @@ impl ContainerFolder {
 
     fn tmp(&self) -> PathBuf {
         self.0.join("tmp")
+    }
+
+    /// Links to its archives, as they were shipped.
+    fn archives(&self) -> PathBuf {
+        self.0.join("archives")
     }
 
     fn context(&self) -> PathBuf {

@@ -41,8 +41,15 @@ async fn serve_stream(node: Arc<Node>, peer: Role, mut sender: Sender, mut recei
         (NodeRequest::ReadLog(request), Role::ResourceManager) => {
             log::send(&node.logs, request, &mut sender).await
         }
+        (NodeRequest::ReadLog(request), Role::Attempt(attempt))
+            if attempt.app == request.container.app() =>
+        {
+            log::send(&node.logs, request, &mut sender).await
+        }
         (NodeRequest::ReadLog(_), _) => {
-            sender.refuse(forbidden("read logs from a node: ask the resource manager".into())).await
+            sender
+                .refuse(forbidden("read this log from a node: ask the resource manager".into()))
+                .await
         }
         _ => {
             let message = "the node manager does not serve this request: upgrade it";

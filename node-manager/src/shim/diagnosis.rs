@@ -2,7 +2,7 @@
 
 use std::env::consts::ARCH;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Error, Result, anyhow, bail};
@@ -29,10 +29,18 @@ fn architecture(path: impl AsRef<Path>) -> Option<Architecture> {
     Some(object::File::parse(&ReadCache::new(File::open(path).ok()?)).ok()?.architecture())
 }
 
-/// Checked beforehand, since the kernel may hand a foreign program to an emulator.
-pub(super) fn check_architecture(plan: &Plan) -> Result<()> {
-    if plan.shipped
-        && let Some(built_for) = architecture(&plan.program)
+/// Checked beforehand, since the kernel may hand a foreign program to an emulator, and the C library
+/// hands what the kernel refuses to a shell.
+pub(super) fn check_program(plan: &Plan) -> Result<()> {
+    if !plan.shipped {
+        return Ok(());
+    }
+    let mut start = Vec::new();
+    File::open(&plan.program)?.take(4).read_to_end(&mut start)?;
+    if !start.starts_with(b"#!") && start != object::elf::ELFMAG {
+        return Err(of_spawn(plan, &Errno::NOEXEC.into()));
+    }
+    if let Some(built_for) = architecture(&plan.program)
         && architecture("/proc/self/exe").is_some_and(|own| own != built_for)
     {
         bail!("{} is built for {built_for:?}, and the node is {ARCH}: {}", name(plan), rebuild());

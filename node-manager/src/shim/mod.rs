@@ -6,18 +6,23 @@
 mod diagnosis;
 mod output;
 
-use std::io::{self, PipeReader};
+use std::fs::File;
+use std::io::{self, PipeReader, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use bobbin_protocol::messages::Exit;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Signal, WaitOptions, getpid, set_child_subreaper, setsid, wait};
 
 use self::output::Output;
 use crate::container::ContainerFolder;
+use crate::excess::Excess;
+use crate::inherited;
+use crate::limits::MEASURE_EVERY;
 use crate::processes::{ProcessId, Snapshot, boot_id, kill_together};
 use crate::record::{self, Plan, Started};
 
@@ -29,22 +34,41 @@ pub(crate) fn run() -> Result<()> {
     let folder = ContainerFolder::new(folder.into());
     // `top` would otherwise call it "exe".
     let _ = std::fs::write("/proc/self/comm", NAME);
-    let exit = supervise(&folder).unwrap_or_else(|error| {
-        sweep();
-        Exit::NotStarted(format!("{error:#}"))
-    });
+    let exit = match record::read::<Plan>(&folder.plan()) {
+        Ok(plan) => contain(&folder, &plan),
+        Err(cause) => Exit::NotStarted(format!("cannot read its plan: {cause}")),
+    };
     Ok(record::write(&folder.exit(), &exit)?)
 }
 
-fn supervise(folder: &ContainerFolder) -> Result<Exit> {
+/// Runs the container, and leaves nothing of it.
+fn contain(folder: &ContainerFolder, plan: &Plan) -> Exit {
+    let exit = supervise(folder, plan).unwrap_or_else(|error| {
+        sweep();
+        Exit::NotStarted(format!("{error:#}"))
+    });
+    // A container that has lost one process, or been refused one, may yet exit with 0.
+    let exit = excess(plan).map_or(exit, Exit::from);
+    // There is nobody to tell. Only a process that the container did not start can prevent it.
+    let _ = plan.cgroup.as_ref().map(|cgroup| cgroup.remove());
+    exit
+}
+
+fn excess(plan: &Plan) -> Option<Excess> {
+    plan.cgroup.as_ref()?.excess(plan.resources.memory, plan.max_processes)
+}
+
+fn supervise(folder: &ContainerFolder, plan: &Plan) -> Result<Exit> {
     // A session of its own keeps the signals of the NM's terminal away.
     setsid()?;
     set_child_subreaper(Some(getpid()))?;
-    let plan: Plan = record::read(&folder.plan()).context("cannot read its plan")?;
-    diagnosis::check_architecture(&plan)?;
+    inherited::heed_signals();
+    plan.mark.wear();
+    diagnosis::check_program(plan)?;
     let (stdout, stdout_end) = Output::open(&plan.stdout)?;
     let (stderr, stderr_end) = Output::open(&plan.stderr)?;
-    let root = Command::new(&plan.program)
+    let mut command = Command::new(&plan.program);
+    command
         .args(&plan.args)
         .envs(&plan.env)
         .current_dir(folder.work())
@@ -52,12 +76,16 @@ fn supervise(folder: &ContainerFolder) -> Result<Exit> {
         .stdout(stdout_end)
         .stderr(stderr_end)
         // A script that signals its own group must not reach the shim.
-        .process_group(0)
-        .spawn()
-        .map_err(|cause| diagnosis::of_spawn(&plan, &cause))?
-        .id();
-    let shim = ProcessId::of(std::process::id())?;
-    let started = Started { boot: boot_id()?, shim, root: ProcessId::of(root)? };
+        .process_group(0);
+    if let Some(cgroup) = &plan.cgroup {
+        let doors = cgroup.create(plan.resources, plan.max_processes)?;
+        let join = move || doors.iter().try_for_each(|mut door: &File| door.write_all(b"0"));
+        // SAFETY: between fork and exec the closure only writes to files that are already open.
+        unsafe { command.pre_exec(join) };
+    }
+    let root = command.spawn().map_err(|cause| diagnosis::of_spawn(plan, &cause))?.id();
+    let (shim, polled) = (ProcessId::of(std::process::id())?, plan.cgroup.is_none());
+    let started = Started { boot: boot_id()?, shim, root: ProcessId::of(root)?, polled };
     record::write(&folder.started(), &started).context("cannot record its start")?;
     ring();
 
@@ -69,7 +97,7 @@ fn supervise(folder: &ContainerFolder) -> Result<Exit> {
         status
     })?;
     let mut outputs = [stdout, stderr];
-    let verdict = relay(&mut outputs, &done)?;
+    let verdict = relay(plan, &mut outputs, &done)?;
     let status = reaper.join().ok().flatten().context("its process was not there to wait for")?;
     let unwritten = outputs.iter_mut().map(Output::finish).fold(Ok(()), Result::and);
 
@@ -78,15 +106,17 @@ fn supervise(folder: &ContainerFolder) -> Result<Exit> {
         (Err(error), ..) => Exit::OverLimit(format!("{error:#}")),
         (_, Some(exit), _) if status.signal() == Some(Signal::KILL.as_raw()) => exit,
         (.., Some(0)) => Exit::Code { code: 0, stderr: String::new() },
-        (.., Some(code)) => diagnosis::of_loader(&plan, code, &stderr)
+        (.., Some(code)) => diagnosis::of_loader(plan, code, &stderr)
             .map_or(Exit::Code { code, stderr }, Exit::NotStarted),
         (.., None) => Exit::Signal { signal: status.signal().unwrap_or_default(), stderr },
     })
 }
 
 /// Copies the outputs to their logs until `done` ends. Gives the exit that the NM ordered, if any.
-fn relay(outputs: &mut [Output; 2], done: &PipeReader) -> io::Result<Option<Exit>> {
+fn relay(plan: &Plan, outputs: &mut [Output; 2], done: &PipeReader) -> io::Result<Option<Exit>> {
     let (orders, mut verdict) = (io::stdin(), None);
+    let patience = plan.cgroup.as_ref().and_then(|_| Timespec::try_from(MEASURE_EVERY).ok());
+    let mut looked = Instant::now();
     loop {
         let mut watched = [
             PollFd::new(done, PollFlags::IN),
@@ -94,10 +124,17 @@ fn relay(outputs: &mut [Output; 2], done: &PipeReader) -> io::Result<Option<Exit
             PollFd::new(&outputs[0], PollFlags::IN),
             PollFd::new(&outputs[1], PollFlags::IN),
         ];
-        retry_on_intr(|| poll(&mut watched, None))?;
+        retry_on_intr(|| poll(&mut watched, patience.as_ref()))?;
         let [is_done, is_ordered, ready @ ..] = watched.map(|fd| !fd.revents().is_empty());
         if is_done {
             return Ok(verdict);
+        }
+        // The kernel kills or refuses one process, and the others would wait for it for ever.
+        if looked.elapsed() >= MEASURE_EVERY {
+            looked = Instant::now();
+            if excess(plan).is_some() {
+                kill_descendants();
+            }
         }
         if is_ordered {
             let mut order = [0; 4096];
@@ -146,5 +183,5 @@ fn sweep() {
 }
 
 fn kill_descendants() {
-    kill_together(&Snapshot::take().descendants(std::process::id()));
+    kill_together(&Snapshot::take().descendants([std::process::id()]));
 }

@@ -3,6 +3,8 @@
 use bobbin_protocol::messages::{Exit, Launch, NodeToRm, RmToNode};
 use bobbin_protocol::{AppId, ContainerId, Memory};
 
+use super::Usage;
+
 /// Something that has happened. Every state accepts every event.
 #[derive(Clone, Debug)]
 pub(crate) enum Event {
@@ -13,7 +15,7 @@ pub(crate) enum Event {
     /// A container is gone, with all that it started.
     Ended { id: ContainerId, exit: Exit },
     /// [`Effect::Measure`] is done.
-    Measured(Vec<(ContainerId, Memory)>),
+    Measured(Vec<(ContainerId, Usage)>),
     /// [`Effect::RemoveApp`] is done.
     AppRemoved(AppId),
     /// The node is to shut down.
@@ -27,13 +29,14 @@ pub(crate) enum Event {
 pub(crate) enum Effect {
     /// Tell the RM, if it is in touch. What it misses, the next registration says.
     Send(NodeToRm),
-    /// Fetch a container's files and run it. Answered by [`Event::Ended`], sooner or later.
-    Start(Box<Launch>),
+    /// Fetch a container's files and run it with these GPUs. Answered by [`Event::Ended`], sooner
+    /// or later.
+    Start { launch: Box<Launch>, gpus: Vec<String> },
     /// End a container as `exit`, unless it has already ended by itself.
     Kill { id: ContainerId, exit: Exit },
     /// Delete an ended container's folder, its exit record included.
     Forget(ContainerId),
-    /// Measure the memory of these containers, which have these limits.
+    /// Measure those of these containers that have no cgroup. They have these limits on memory.
     Measure(Vec<(ContainerId, Memory)>),
     /// Delete an application's folder. None of its containers is alive.
     RemoveApp(AppId),

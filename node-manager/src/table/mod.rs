@@ -1,6 +1,8 @@
 //! The container table: every decision of the NM, with no I/O and no clock.
 
 mod event;
+mod gpus;
+mod measuring;
 #[cfg(test)]
 mod tests;
 
@@ -11,7 +13,10 @@ use bobbin_protocol::messages::{ContainerState, Exit, HeldContainer, Launch, Nod
 use bobbin_protocol::{AppId, ContainerId, Memory};
 
 pub(crate) use self::event::{Effect, Event};
-use crate::limits::{CONFIRM_AFTER, LEAVE_TIMEOUT, MEASURE_EVERY, SHORTEST_HEARTBEAT};
+pub(crate) use self::gpus::{GPU, Gpus};
+use self::measuring::Measuring;
+pub(crate) use self::measuring::Usage;
+use crate::limits::{LEAVE_TIMEOUT, SHORTEST_HEARTBEAT};
 
 /// What a node has.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -25,6 +30,8 @@ pub(crate) struct Inventory {
 pub(crate) struct Table {
     apps: BTreeMap<AppId, AppPhase>,
     containers: BTreeMap<ContainerId, Container>,
+    gpus: Gpus,
+    max_processes: u32,
     presence: Presence,
     heartbeat: Option<Heartbeat>,
     measuring: Measuring,
@@ -43,8 +50,8 @@ enum AppPhase {
 struct Container {
     held: HeldContainer,
     killed: bool,
-    /// Whether its last measurement was over its limit.
-    suspect: bool,
+    /// The last measurement of its memory, if that was over its limit.
+    suspect: Option<Memory>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -65,17 +72,9 @@ struct Heartbeat {
     next: Duration,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Measuring {
-    #[default]
-    Idle,
-    Due(Duration),
-    UnderWay,
-}
-
 impl Container {
     fn new(held: HeldContainer) -> Self {
-        Self { held, killed: false, suspect: false }
+        Self { held, killed: false, suspect: None }
     }
 
     fn is_live(&self) -> bool {
@@ -89,11 +88,14 @@ impl Container {
 
 impl Table {
     /// A table of what an earlier NM left in the folder.
-    pub(crate) fn new(Inventory { containers, apps }: Inventory, now: Duration) -> Self {
+    pub(crate) fn new(inventory: Inventory, gpus: Gpus, max_processes: u32, now: Duration) -> Self {
+        let Inventory { containers, apps } = inventory;
         let apps = apps.into_iter().chain(containers.iter().map(|held| held.id.app()));
         let mut table = Self {
             apps: apps.map(|app| (app, AppPhase::Live)).collect(),
             containers: containers.into_iter().map(|it| (it.id, Container::new(it))).collect(),
+            gpus,
+            max_processes,
             ..Self::default()
         };
         table.plan_measuring(now);
@@ -133,6 +135,7 @@ impl Table {
             Event::Order(order) => self.obey(order, now),
             Event::Started { id, pid } => self.change(id, ContainerState::Running { pid }),
             Event::Ended { id, exit } => {
+                self.gpus.release(id);
                 self.change(id, ContainerState::Ended(exit));
                 self.remove_if_stopped(id.app());
             }
@@ -183,7 +186,10 @@ impl Table {
         let held = |state| HeldContainer { id, resources, counted: launch.counted.clone(), state };
         if *self.apps.entry(id.app()).or_insert(AppPhase::Live) == AppPhase::Live {
             self.containers.insert(id, Container::new(held(ContainerState::Starting)));
-            self.effects.push(Effect::Start(launch));
+            match self.gpus.take(id, launch.counted.get(GPU).copied().unwrap_or(0)) {
+                Ok(gpus) => self.effects.push(Effect::Start { launch, gpus }),
+                Err(why) => self.change(id, ContainerState::Ended(Exit::NotStarted(why))),
+            }
         } else {
             let stopped = ContainerState::Ended(Exit::Stopped(APP_ENDED.to_owned()));
             self.send(NodeToRm::Changed(held(stopped)));
@@ -252,36 +258,7 @@ impl Table {
             heartbeat.next = now.saturating_add(heartbeat.every);
             self.send(NodeToRm::Heartbeat);
         }
-        if matches!(self.measuring, Measuring::Due(at) if at <= now) {
-            let measured = self.containers.values().filter(|it| it.is_measured());
-            let limits = measured.map(|it| (it.held.id, it.held.resources.memory)).collect();
-            self.effects.push(Effect::Measure(limits));
-            self.measuring = Measuring::UnderWay;
-        }
-    }
-
-    fn judge(&mut self, usage: Vec<(ContainerId, Memory)>) {
-        self.measuring = Measuring::Idle;
-        for (id, used) in usage {
-            let Some(container) = self.containers.get_mut(&id) else { continue };
-            let limit = container.held.resources.memory;
-            if std::mem::replace(&mut container.suspect, used > limit) && used > limit {
-                let why = format!(
-                    "it used {used} of memory, and its limit is {limit}: ask for a larger container"
-                );
-                self.kill(id, Exit::OverLimit(why));
-            }
-        }
-    }
-
-    fn plan_measuring(&mut self, now: Duration) {
-        let measured = self.containers.values().filter(|it| it.is_measured());
-        self.measuring = match (self.measuring, measured.map(|it| it.suspect).max()) {
-            (Measuring::Idle, Some(true)) => Measuring::Due(now + CONFIRM_AFTER),
-            (Measuring::Idle, Some(false)) => Measuring::Due(now + MEASURE_EVERY),
-            (Measuring::Due(_), None) => Measuring::Idle,
-            (unchanged, _) => unchanged,
-        };
+        self.measure_if_due(now);
     }
 
     fn go_on_leaving(&mut self, now: Duration) {

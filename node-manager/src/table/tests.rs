@@ -5,6 +5,7 @@ use bobbin_protocol::{Cores, Credential, Resources};
 use proptest::prelude::*;
 
 use super::*;
+use crate::limits::{CONFIRM_AFTER, MEASURE_EVERY};
 
 const APP: AppId = AppId { epoch: 1, number: 1 };
 const SIZE: Resources = Resources::new(Cores(100), Memory::mib(64));
@@ -28,6 +29,14 @@ fn launch(id: ContainerId) -> Box<Launch> {
     })
 }
 
+fn launch_with_gpus(id: ContainerId, count: u32) -> Box<Launch> {
+    Box::new(Launch { counted: [(GPU.into(), count)].into(), ..*launch(id) })
+}
+
+fn usage(mebibytes: u32, processes: u32) -> Usage {
+    Usage { memory: Memory::mib(mebibytes), processes }
+}
+
 fn held(number: u32, state: ContainerState) -> HeldContainer {
     HeldContainer { id: id(number), resources: SIZE, counted: BTreeMap::new(), state }
 }
@@ -41,18 +50,20 @@ fn stopped(why: &str) -> Exit {
 }
 
 /// A table and its clock.
-#[derive(Default)]
 struct Bench {
     table: Table,
     now: Duration,
 }
 
 impl Bench {
-    /// A table that has adopted containers 1 to `count`, all running.
+    /// A table of 3 GPUs that has adopted containers 1 to `count`, all running. Each may have 10
+    /// processes.
     fn running(count: u32) -> Self {
         let containers =
             (1..=count).map(|pid| held(pid, ContainerState::Running { pid })).collect();
-        let table = Table::new(Inventory { containers, apps: Vec::new() }, Duration::ZERO);
+        let gpus = Gpus::new(["a", "b", "c"].map(String::from).into());
+        let table =
+            Table::new(Inventory { containers, apps: Vec::new() }, gpus, 10, Duration::ZERO);
         Self { table, now: Duration::ZERO }
     }
 
@@ -80,14 +91,15 @@ impl Bench {
     #[track_caller]
     fn measure_after(&mut self, wait: Duration, mebibytes: u32) -> Vec<Effect> {
         assert_eq!(self.tick_after(wait), [Effect::Measure(vec![(id(1), SIZE.memory)])]);
-        self.on(Event::Measured(vec![(id(1), Memory::mib(mebibytes))]))
+        self.on(Event::Measured(vec![(id(1), usage(mebibytes, 10))]))
     }
 }
 
 #[test]
 fn a_container_starts_once_and_its_end_is_kept_until_it_is_acknowledged() {
-    let mut bench = Bench::default();
-    assert_eq!(bench.order(RmToNode::Launch(launch(id(1)))), [Effect::Start(launch(id(1)))]);
+    let mut bench = Bench::running(0);
+    let start = Effect::Start { launch: launch(id(1)), gpus: Vec::new() };
+    assert_eq!(bench.order(RmToNode::Launch(launch(id(1)))), [start]);
     assert_eq!(bench.order(RmToNode::Launch(launch(id(1)))), []);
     let running = NodeToRm::Changed(held(1, ContainerState::Running { pid: 7 }));
     assert_eq!(bench.on(Event::Started { id: id(1), pid: 7 }), [Effect::Send(running)]);
@@ -134,15 +146,43 @@ fn only_two_measurements_in_a_row_over_the_limit_kill() {
     assert_eq!(bench.measure_after(MEASURE_EVERY, 100), []);
     assert_eq!(bench.measure_after(CONFIRM_AFTER, 64), []);
     assert_eq!(bench.measure_after(MEASURE_EVERY, 100), []);
-    let why = "it used 70m of memory, and its limit is 64m: ask for a larger container";
+    let why =
+        "it used 100m of memory at its peak, and its limit is 64m: ask for a larger container";
     let kill = Effect::Kill { id: id(1), exit: Exit::OverLimit(why.into()) };
     assert_eq!(bench.measure_after(CONFIRM_AFTER, 70), [kill]);
     assert_eq!(bench.table.deadline(), None);
 }
 
 #[test]
+fn one_process_too_many_kills() {
+    let mut bench = Bench::running(1);
+    let kill =
+        Effect::Kill { id: id(1), exit: crate::excess::Excess::Processes { limit: 10 }.into() };
+    assert_eq!(bench.on(Event::Measured(vec![(id(1), usage(1, 11))])), [kill]);
+}
+
+#[test]
+fn a_gpu_passes_on_only_when_its_container_has_ended() {
+    let mut bench = Bench::running(0);
+    let granted = |bench: &mut Bench, number, count| match &bench
+        .order(RmToNode::Launch(launch_with_gpus(id(number), count)))[..]
+    {
+        [Effect::Start { gpus, .. }] => gpus.join(" "),
+        [Effect::Send(NodeToRm::Changed(held))] => format!("{:?}", held.state),
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(granted(&mut bench, 1, 1), "a");
+    assert_eq!(granted(&mut bench, 2, 1), "b");
+    bench.order(RmToNode::Stop { id: id(1), reason: String::new() });
+    let refused = r#"Ended(NotStarted("it was granted 2 gpu, and its node has 1 free"))"#;
+    assert_eq!(granted(&mut bench, 3, 2), refused);
+    bench.end(1, DONE);
+    assert_eq!(granted(&mut bench, 4, 2), "a c");
+}
+
+#[test]
 fn heartbeats_keep_the_pace_that_was_asked_but_never_spin() {
-    let mut bench = Bench::default();
+    let mut bench = Bench::running(0);
     let second = Duration::from_secs(1);
     for (asked, kept) in [(second, second), (Duration::ZERO, SHORTEST_HEARTBEAT)] {
         assert_eq!(bench.order(RmToNode::HeartbeatEvery(asked)), []);
@@ -178,14 +218,14 @@ fn any_event() -> impl Strategy<Value = Event> {
         let id = app.attempt(1).container(number);
         match kind {
             0 => Event::Leave,
-            1..12 => Event::Order(RmToNode::Launch(launch(id))),
+            1..12 => Event::Order(RmToNode::Launch(launch_with_gpus(id, used % 3))),
             12..16 => Event::Order(RmToNode::Stop { id, reason: String::new() }),
             16..21 => Event::Order(RmToNode::Acknowledge(id)),
             21..24 => Event::Order(RmToNode::RemoveApp(app)),
             24 => Event::Order(RmToNode::HeartbeatEvery(Duration::MAX)),
             25..30 => Event::Started { id, pid: used },
             30..38 => Event::Ended { id, exit: DONE },
-            38..42 => Event::Measured(vec![(id, Memory::mib(used))]),
+            38..42 => Event::Measured(vec![(id, usage(used, used - 58))]),
             42..46 => Event::AppRemoved(app),
             _ => Event::Tick,
         }
@@ -198,6 +238,7 @@ struct Machine {
     alive: BTreeSet<ContainerId>,
     killed: BTreeSet<ContainerId>,
     removing: BTreeSet<AppId>,
+    gpus: BTreeMap<String, ContainerId>,
     left: bool,
     quit: bool,
 }
@@ -205,14 +246,21 @@ struct Machine {
 impl Machine {
     fn step(&mut self, bench: &mut Bench, event: Event) {
         match &event {
-            Event::Ended { id, .. } => _ = (self.alive.remove(id), self.killed.remove(id)),
+            Event::Ended { id, .. } => {
+                self.alive.remove(id);
+                self.killed.remove(id);
+                self.gpus.retain(|_, holder| holder != id);
+            }
             Event::AppRemoved(app) => _ = self.removing.remove(app),
             _ => {}
         }
         for effect in bench.on(event) {
             let sound = match &effect {
-                Effect::Start(it) => {
-                    !self.removing.contains(&it.id.app()) && self.alive.insert(it.id)
+                Effect::Start { launch, gpus } => {
+                    !self.removing.contains(&launch.id.app())
+                        && self.alive.insert(launch.id)
+                        && gpus.len() == launch.counted[GPU] as usize
+                        && gpus.iter().all(|gpu| self.gpus.insert(gpu.clone(), launch.id).is_none())
                 }
                 Effect::Kill { id, .. } => self.alive.contains(id) && self.killed.insert(*id),
                 Effect::Forget(id) => !self.alive.contains(id),
@@ -234,7 +282,7 @@ proptest! {
     fn any_events_give_sound_effects_and_the_node_can_still_leave_with_nothing(
         events in prop::collection::vec((any_event(), 0..400u64), 0..80),
     ) {
-        let (mut bench, mut machine) = (Bench::default(), Machine::default());
+        let (mut bench, mut machine) = (Bench::running(0), Machine::default());
         for (event, millis) in events {
             bench.now += Duration::from_millis(millis);
             machine.step(&mut bench, event);

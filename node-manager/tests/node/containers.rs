@@ -4,12 +4,8 @@ use std::fs;
 
 use bobbin_protocol::messages::{Command, Exit, NodeToRm, Program, RmToNode};
 use bobbin_protocol::{ContainerContext, Memory};
-use rustix::process::{Signal, kill_process};
 
 use crate::rig::*;
-
-/// A child, one in a session of its own, and an orphan in a session of its own.
-const BROOD: &str = "sleep 60 & setsid sleep 60 & (setsid sleep 60 &)";
 
 #[tokio::test]
 async fn a_container_gets_a_clean_environment_and_its_context() {
@@ -21,8 +17,8 @@ async fn a_container_gets_a_clean_environment_and_its_context() {
     let (folder, path) = (rig.folder_of(2), std::env::var("PATH").unwrap());
     let shown = folder.display();
     let expected = format!(
-        "BOBBIN_CONTAINER={shown}/context.toml\nCOLOUR=deep red\nHOME={shown}/work\nPATH={path}\n\
-         TMPDIR={shown}/tmp\n"
+        "BOBBIN_CONTAINER={shown}/context.toml\nCOLOUR=deep red\nCUDA_VISIBLE_DEVICES=\n\
+         HOME={shown}/work\nPATH={path}\nTMPDIR={shown}/tmp\n"
     );
     assert_eq!(rig.stdout(2).await, expected);
     let context = ContainerContext::load(&folder.join("context.toml")).unwrap();
@@ -49,61 +45,15 @@ async fn an_exit_has_the_code_or_signal_and_the_last_words() {
 }
 
 #[tokio::test]
-async fn no_descendant_outlives_a_container_that_exits_or_is_stopped() {
-    let mut rig = Rig::start().await;
-    rig.hold(1, BROOD, "").await;
-    assert_eq!(rig.processes().len(), 5);
-    rig.open_gate().await;
-    assert_eq!(rig.exit(1).await, SUCCESS);
-    assert_eq!(rig.processes(), []);
-
-    rig.hold(2, &format!("{BROOD}; while :; do (setsid sleep 1 &); done &"), "").await;
-    assert_eq!(rig.stop(2, "released").await, Exit::Stopped("released".into()));
-    assert_eq!(rig.processes(), []);
-}
-
-#[tokio::test]
-async fn no_process_of_a_stopped_container_sees_another_die() {
-    let mut rig = Rig::start().await;
-    rig.hold(1, "for _ in $(seq 30); do sleep 60 | { read -r _; echo half; } & done", "").await;
-    assert_eq!(rig.stop(1, "released").await, Exit::Stopped("released".into()));
-    assert_eq!(rig.stdout(1).await, "");
-}
-
-#[tokio::test]
-async fn a_stop_on_the_heels_of_a_launch_leaves_nothing() {
-    let mut rig = Rig::start().await;
-    for number in 1..20 {
-        rig.launch(number, rig.script(&format!("{BROOD}; gate"))).await;
-        // Each stop meets its launch at a later step.
-        tokio::time::sleep(std::time::Duration::from_millis(u64::from(number) - 1)).await;
-        assert_eq!(rig.stop(number, "released").await, Exit::Stopped("released".into()));
-        assert_eq!(rig.processes(), []);
-    }
-}
-
-#[tokio::test]
-async fn a_container_whose_shim_is_killed_is_killed_too() {
-    let mut rig = Rig::start().await;
-    rig.hold(1, "sleep 60 & setsid sleep 60 &", "").await;
-    let mut shims = rig.processes();
-    shims.retain(|pid| !processes_in(&rig.folder_of(1).join("work")).contains(pid));
-    kill_process(shims[0], Signal::KILL).unwrap();
-    assert_says(rig.exit(1).await, &["was stopped", "the shim was killed"]);
-    eventually(|| rig.processes().is_empty()).await;
-}
-
-#[tokio::test]
-async fn a_descendants_memory_counts_and_the_page_cache_does_not() {
-    let mut rig = Rig::start().await;
-    rig.hold(1, "head -c 64M /dev/zero >large", "").await;
-    // With no end of line in sight, `tail` keeps all that it reads.
-    let exit = rig.run(2, "{ head -c 64M /dev/zero; sleep 60; } | tail").await;
-    assert!(matches!(exit, Exit::OverLimit(_)), "{exit:?}");
-    assert_says(exit, &["it used", "its limit is 32m"]);
-    assert_eq!(rig.metric("containers_over_limit_total").await, 1);
-    rig.open_gate().await;
-    assert_eq!(rig.exit(1).await, SUCCESS);
+async fn a_container_inherits_no_open_file_or_ignored_signal_of_its_node_manager() {
+    let mut machine = Machine::new();
+    machine.prelude = "exec 7>private; trap '' HUP INT QUIT".into();
+    let mut rig = Rig::on(machine, &["--limits=polling"]).await;
+    assert_eq!(
+        rig.run(1, "ls /proc/$$/fd; kill -HUP $$").await,
+        Exit::Signal { signal: 1, stderr: String::new() }
+    );
+    assert_eq!(rig.stdout(1).await, "0\n1\n2\n");
 }
 
 /// Why a copy of a system program does not start once it has been altered so.

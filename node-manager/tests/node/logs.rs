@@ -1,7 +1,7 @@
 //! Reading and following containers' output.
 
 use bobbin_protocol::messages::{LogRequest, LogStream};
-use bobbin_protocol::{RefusalKind, Role};
+use bobbin_protocol::{AppId, RefusalKind, Role};
 
 use crate::rig::*;
 
@@ -51,10 +51,13 @@ async fn every_log_is_capped_but_the_masters_stdout() {
 }
 
 #[tokio::test]
-async fn only_the_resource_manager_reads_logs_and_only_those_that_exist() {
+async fn only_the_resource_manager_and_their_own_application_read_logs() {
     let mut rig = Rig::start().await;
     rig.run(1, "echo private").await;
-    for role in [Role::Admin, Role::User("ada".into()), Role::Node, Role::Attempt(id(1).attempt)] {
+    let own = rig.client(Role::Attempt(APP.attempt(2))).await;
+    assert_eq!(rest_of(&mut own.read_log(stdout_from(1, 0)).await.unwrap()).await, "private\n");
+    let other = Role::Attempt(AppId { number: 2, ..APP }.attempt(1));
+    for role in [Role::Admin, Role::User("ada".into()), Role::Node, other] {
         let mut log = rig.client(role).await.read_log(stdout_from(1, 0)).await.unwrap();
         assert_eq!(refusal(log.next().await).kind, RefusalKind::Forbidden);
     }

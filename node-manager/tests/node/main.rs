@@ -1,7 +1,12 @@
 //! The real `node-manager`, with real containers, against an RM that each test plays itself.
 
+mod archives;
 mod cache;
+mod cgroups;
 mod containers;
+mod descendants;
+mod gpus;
+mod limits;
 mod logs;
 mod membership;
 mod ranges;

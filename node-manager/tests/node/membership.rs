@@ -46,6 +46,26 @@ async fn a_node_says_what_its_flags_say_and_exits_if_it_is_refused() {
 }
 
 #[tokio::test]
+async fn a_node_says_its_labels_its_resources_and_whom_it_is_kept_for() {
+    let flags = "--label disk=ssd --label zone=a=1 --resource gpu=2,fpga=0 --only-queues ml,ops.night --only-for gpu";
+    let variables = "export BOBBIN_NM_LABEL=disk=ssd,zone=a=1 BOBBIN_NM_RESOURCE=gpu=2 \
+                     BOBBIN_NM_ONLY_QUEUES=ml,ops.night BOBBIN_NM_ONLY_FOR=gpu";
+    for (flags, prelude) in [(flags, ""), ("", variables)] {
+        let mut machine = Machine::new();
+        machine.prelude = prelude.into();
+        let rig = Rig::on(machine, &flags.split_whitespace().collect::<Vec<_>>()).await;
+        let info = &rig.session.registration.info;
+        assert_eq!(
+            info.labels,
+            [("disk".into(), "ssd".into()), ("zone".into(), "a=1".into())].into()
+        );
+        assert_eq!(info.counted, [("gpu".into(), 2)].into());
+        assert_eq!(info.only_queues, ["ml", "ops.night"]);
+        assert_eq!(info.only_for, ["gpu"]);
+    }
+}
+
+#[tokio::test]
 async fn each_mistake_in_the_flags_is_named_with_its_cure() {
     let rig = Rig::start().await;
     let info = &rig.session.registration.info;
@@ -60,9 +80,17 @@ async fn each_mistake_in_the_flags_is_named_with_its_cure() {
         (&["--profile=profile", "--http", &http], [&http, "--http"]),
         (&["--profile=profile", "--advertise=0.0.0.0"], ["0.0.0.0", "--advertise"]),
         (&["--profile=profile", "--dir=profile/below"], ["profile/below", "--dir"]),
+        (&["--label=rack=r1"], ["`rack`", "--rack"]),
+        (&["--label=a=1", "--label=a=2"], ["--label", "`a` twice"]),
+        (&["--resource=gpu=1,gpu=2"], ["--resource", "`gpu` twice"]),
+        (&["--resource=gpu=4000000000"], ["at most", "--resource"]),
+        (&["--only-for=gpu"], ["would run nothing", "--resource gpu=N"]),
     ] {
         let daemon = rig.machine.spawn(&[&["--name=two"], flags].concat());
         assert_says(daemon.exits_with(1).await, &words);
+    }
+    for (flag, example) in [("--label=ssd", "disk=ssd"), ("--resource=gpu=two", "gpu=2")] {
+        assert_says(rig.machine.spawn(&[flag]).exits_with(2).await, &[example]);
     }
 }
 
@@ -81,8 +109,12 @@ async fn after_a_broken_session_a_node_registers_again_with_what_it_has() {
         (&before.info, before.instance, &[APP][..])
     );
     let states = [(1, ContainerState::Running { pid }), (2, ContainerState::Ended(SUCCESS))];
-    let held =
-        states.map(|(number, state)| HeldContainer { id: id(number), resources: SIZE, state });
+    let held = states.map(|(number, state)| HeldContainer {
+        id: id(number),
+        resources: SIZE,
+        counted: [].into(),
+        state,
+    });
     assert_eq!(after.containers, held);
     session.tell(RmToNode::HeartbeatEvery(Duration::from_millis(10))).await;
     assert_eq!(session.hear().await, NodeToRm::Heartbeat);

@@ -52,13 +52,16 @@ async fn an_end_that_was_not_acknowledged_or_came_meanwhile_is_reported() {
 }
 
 #[tokio::test]
-async fn an_adopted_container_is_stopped_with_all_its_descendants() {
+async fn a_killed_node_managers_peers_are_reset_by_the_next_and_need_not_time_out() {
     let mut rig = Rig::start().await;
-    rig.hold(1, "sleep 60 & (setsid sleep 60 &)", "").await;
+    rig.hold(1, "printf before", "").await;
+    let address = rig.session.registration.info.address;
+    let mut stdout = rig.follow(1, LogStream::Stdout).await;
+    assert_eq!(soon(stdout.next()).await.unwrap().unwrap(), "before");
     rig.daemon.kill().await;
     rig.start_again().await;
-    assert_eq!(rig.stop(1, &"é".repeat(5000)).await, Exit::Stopped("é".repeat(1024)));
-    assert_eq!(rig.processes(), []);
+    assert_eq!(rig.session.registration.info.address, address);
+    assert_says(soon(stdout.next()).await.unwrap_err(), &["reset"]);
 }
 
 #[tokio::test]

@@ -4,18 +4,25 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use super::soon;
+use super::{DEADLINE, soon};
+
+const CONTROLLERS: [&str; 3] = ["memory", "cpu", "pids"];
 
 /// Dropping it kills all that was started on it.
 pub(crate) struct Machine {
     /// Without symbolic links, as `/proc` shows it.
     pub(crate) root: PathBuf,
+    /// Shell commands that run in each node manager's process before it does.
+    pub(crate) prelude: String,
+    /// The folders of the cgroup in which the node managers run, if they have one to themselves.
+    cgroup: Vec<PathBuf>,
     _folder: TempDir,
 }
 
@@ -24,7 +31,36 @@ pub(crate) struct Daemon(Child);
 impl Machine {
     pub(crate) fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { root: folder.path().canonicalize().unwrap(), _folder: folder }
+        let root = folder.path().canonicalize().unwrap();
+        Self { root, prelude: String::new(), cgroup: Vec::new(), _folder: folder }
+    }
+
+    /// One whose node managers run in a new cgroup of version 1, beneath the test's own.
+    pub(crate) fn with_cgroup() -> Self {
+        let mut machine = Self::new();
+        for controller in CONTROLLERS {
+            let folder = machine.cgroup(controller);
+            fs::create_dir(&folder).expect("this test needs root and cgroups v1");
+            machine.prelude += &format!("echo 0 >'{}/tasks'\n", folder.display());
+            machine.cgroup.push(folder);
+        }
+        machine
+    }
+
+    /// That cgroup's folder for one controller.
+    pub(crate) fn cgroup(&self, controller: &str) -> PathBuf {
+        let memberships = fs::read_to_string("/proc/self/cgroup").unwrap();
+        let mut lines = memberships.lines().map(|line| line.splitn(3, ':').collect::<Vec<_>>());
+        let own = lines.find(|fields| fields[1].split(',').any(|listed| listed == controller));
+        let (own, name) =
+            (own.expect("this test needs cgroups v1")[2], self.root.file_name().unwrap());
+        format!("/sys/fs/cgroup/{controller}{own}/bobbin-test{}", name.display()).into()
+    }
+
+    /// The cgroups that its node managers have made and not removed.
+    pub(crate) fn cgroups(&self) -> Vec<PathBuf> {
+        let entries = self.cgroup.iter().flat_map(|folder| folder.read_dir().unwrap());
+        entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect()
     }
 
     /// Where a node manager with no flags looks for its profile.
@@ -35,7 +71,8 @@ impl Machine {
     }
 
     pub(crate) fn spawn(&self, flags: &[&str]) -> Daemon {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_node-manager"));
+        let (mut command, script) = (Command::new("sh"), format!("{}\nexec \"$@\"", self.prelude));
+        command.args(["-ec", &script, "sh", env!("CARGO_BIN_EXE_node-manager")]);
         command.args(flags).current_dir(&self.root).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("XDG_STATE_HOME", &self.root);
         Daemon(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
@@ -47,6 +84,13 @@ impl Drop for Machine {
         // A process can start another between the listing and its own death.
         while let pids @ [_, ..] = &*processes_in(&self.root) {
             pids.iter().for_each(|&pid| _ = kill_process(pid, Signal::KILL));
+        }
+        // A cgroup is busy until its last process has finished dying.
+        let began = Instant::now();
+        for folder in self.cgroups().iter().chain(&self.cgroup) {
+            while fs::remove_dir(folder).is_err() && began.elapsed() < DEADLINE {
+                std::thread::sleep(Duration::from_millis(5));
+            }
         }
     }
 }

@@ -28,7 +28,33 @@ pub(crate) const APP: AppId = AppId { epoch: 1, number: 1 };
 pub(crate) const SIZE: Resources = Resources::new(Cores(100), Memory::mib(32));
 pub(crate) const SUCCESS: Exit = Exit::Code { code: 0, stderr: String::new() };
 
-const FLAGS: [&str; 3] = ["--name=one", "--dir=node", "--profile=profile"];
+/// A child, one in a session of its own, and an orphan in a session of its own.
+pub(crate) const BROOD: &str = "sleep 60 & setsid sleep 60 & (setsid sleep 60 &)";
+/// With no end of line in sight, `tail` keeps all that it reads: twice a container's memory.
+pub(crate) const HOG: &str = "{ head -c 64M /dev/zero; sleep 60; } | tail";
+
+const FLAGS: [&str; 4] = ["--name=one", "--dir=node", "--profile=profile", "--max-processes=99"];
+const DEADLINE: Duration = Duration::from_secs(60);
+
+/// Makes two tests of each function that takes a [`Rig`]: one under polling, one under cgroups.
+macro_rules! under_both {
+    ($($test:ident),* $(,)?) => {
+        mod polling {$(
+            #[tokio::test]
+            async fn $test() {
+                super::$test(super::Rig::start().await).await;
+            }
+        )*}
+        mod cgroups {$(
+            #[tokio::test]
+            #[ignore = "needs root and cgroups v1"]
+            async fn $test() {
+                super::$test(super::Rig::with_cgroups().await).await;
+            }
+        )*}
+    };
+}
+pub(crate) use under_both;
 
 /// Container 1 is the master.
 pub(crate) fn id(number: u32) -> ContainerId {
@@ -40,12 +66,13 @@ pub(crate) fn command(program: Program) -> Command {
 }
 
 pub(crate) fn shipped(name: &str, content: &[u8]) -> ShippedFile {
-    ShippedFile { name: name.into(), hash: blake3::hash(content).into(), len: content.len() as u64 }
+    let (hash, len) = (blake3::hash(content).into(), content.len() as u64);
+    ShippedFile { name: name.into(), hash, len, unpack: false }
 }
 
 /// Fails the test rather than let it hang.
 pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(60), future).await.expect("it took too long")
+    tokio::time::timeout(DEADLINE, future).await.expect("it took too long")
 }
 
 /// For what no message announces.
@@ -84,6 +111,8 @@ pub(crate) struct Rig {
     pub(crate) rm: Rm,
     pub(crate) session: Session,
     pub(crate) daemon: Daemon,
+    /// Those of the next node manager.
+    pub(crate) flags: Vec<&'static str>,
     http: SocketAddr,
     /// The latest that the node has said of each container.
     states: BTreeMap<ContainerId, ContainerState>,
@@ -92,21 +121,30 @@ pub(crate) struct Rig {
 }
 
 impl Rig {
+    /// A node that polls, as it would without root.
     pub(crate) async fn start() -> Self {
-        let (machine, mut rm) = (Machine::new(), Rm::start());
+        Self::on(Machine::new(), &["--limits=polling"]).await
+    }
+
+    pub(crate) async fn with_cgroups() -> Self {
+        Self::on(Machine::with_cgroup(), &["--limits=cgroups"]).await
+    }
+
+    pub(crate) async fn on(machine: Machine, flags: &[&'static str]) -> Self {
+        let (flags, mut rm) = ([&FLAGS, flags].concat(), Rm::start());
         rm.profile(&Role::Node).save(&machine.root.join("profile")).unwrap();
         let gate = machine.root.join("gate");
         rustix::fs::mkfifoat(CWD, &gate, Mode::RWXU).unwrap();
         let gate = pipe::OpenOptions::new().read_write(true).open_sender(gate).unwrap();
-        let mut daemon = machine.spawn(&FLAGS);
+        let mut daemon = machine.spawn(&flags);
         let session = rm.admit().await;
         let (_, http) = daemon.ready("one").await;
-        Self { rm, session, daemon, http, states: BTreeMap::new(), gate, machine }
+        Self { rm, session, daemon, flags, http, states: BTreeMap::new(), gate, machine }
     }
 
     /// Starts another node manager on the folder of one that has been killed.
     pub(crate) async fn start_again(&mut self) {
-        self.daemon = self.machine.spawn(&FLAGS);
+        self.daemon = self.machine.spawn(&self.flags);
         self.session = self.rm.admit().await;
         (_, self.http) = self.daemon.ready("one").await;
         let held = self.session.registration.containers.iter();
@@ -127,6 +165,21 @@ impl Rig {
         processes_in(&self.path("apps"))
     }
 
+    pub(crate) fn shim_of(&self, number: u32) -> Pid {
+        let folder = self.folder_of(number);
+        let inside = processes_in(&folder.join("work"));
+        let is_shim = |pid: &Pid| {
+            let name = std::fs::read(format!("/proc/{pid}/comm"));
+            !inside.contains(pid) && name.is_ok_and(|name| name == b"bobbin-shim\n")
+        };
+        processes_in(&folder).into_iter().find(is_shim).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_nothing_is_left(&self) {
+        assert_eq!((self.processes(), self.machine.cgroups()), (vec![], vec![]));
+    }
+
     /// A shell script, in which `gate` waits for [`Self::open_gate`].
     pub(crate) fn script(&self, script: &str) -> Command {
         let gate = self.machine.root.join("gate");
@@ -140,12 +193,21 @@ impl Rig {
     }
 
     pub(crate) async fn launch(&mut self, number: u32, command: Command) {
+        self.launch_with(number, command, &[]).await;
+    }
+
+    pub(crate) async fn launch_with(
+        &mut self,
+        number: u32,
+        command: Command,
+        counted: &[(&str, u32)],
+    ) {
         let credential = self.rm.profile(&Role::Attempt(id(number).attempt)).credential;
         let launch = Launch {
             id: id(number),
             user: "ada".into(),
             resources: SIZE,
-            counted: BTreeMap::new(),
+            counted: counted.iter().map(|&(name, count)| (name.into(), count)).collect(),
             command,
             credential,
         };
@@ -160,9 +222,14 @@ impl Rig {
     /// Runs `script`, then a gate, then `after`. Returns at the gate, with the container's pid.
     pub(crate) async fn hold(&mut self, number: u32, script: &str, after: &str) -> u32 {
         self.launch(number, self.script(&format!("{script}\n: >held; gate\n{after}"))).await;
+        let pid = self.running(number).await;
+        eventually(|| self.folder_of(number).join("work/held").exists()).await;
+        pid
+    }
+
+    pub(crate) async fn running(&mut self, number: u32) -> u32 {
         let state = self.state(number, |_| true).await;
         let ContainerState::Running { pid } = state else { panic!("{state:?}") };
-        eventually(|| self.folder_of(number).join("work/held").exists()).await;
         pid
     }
 
