@@ -1,21 +1,17 @@
 //! Following an application to its end: its state, its progress and its master's output.
 
-use std::time::Duration;
-
 use anyhow::{Error, Result};
 use bobbin_protocol::messages::{AppReport, AppState, ContainerState, Exit, LogRequest, LogStream};
 use bobbin_protocol::{AppId, ContainerId};
 use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::console::Console;
+use crate::limits::{OUTPUT_PATIENCE, REFRESH};
 use crate::link::Link;
-use crate::progress::{ProgressView, REFRESH};
+use crate::progress::ProgressView;
 
 /// The exit code for an application that was killed or timed out: that of SIGKILL.
 const KILLED: u8 = 137;
-/// How long output may be out of reach before it is given up. A node that has died is declared
-/// lost well within it.
-const OUTPUT_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Gives `seen` each report, across broken connections, and returns the first that it accepts or
 /// else the final one.
@@ -77,13 +73,20 @@ pub(crate) async fn kill(app: AppId, reason: &str, link: &Link) -> Result<AppRep
 /// Passes on the master's output as if it ran here, and gives the exit code.
 pub(crate) async fn with_output(app: AppId, link: &Link, console: &Console) -> Result<u8> {
     let output = async {
-        let Some(master) = started_master(&until_started(app, link).await?) else {
-            return Ok(None);
-        };
-        match copy_output(master, true, link, console).await {
-            // How the application ended is still worth waiting for, and may be the explanation.
-            Err(error) if error.is::<bobbin_protocol::Error>() => Ok(Some(error)),
-            other => other.map(|()| None),
+        let (mut copied, mut cut) = (None, None);
+        // A master that is preempted starts again, in another container.
+        loop {
+            let new = |report: &AppReport| started_master(report).filter(|&it| Some(it) != copied);
+            let report = watch_until(app, link, |report| new(report).is_some()).await?;
+            let Some(master) = new(&report) else { return Ok(cut) };
+            if copied.replace(master).is_some() {
+                console.note("its master was preempted, and starts again from the beginning");
+            }
+            cut = match copy_output(master, true, link, console).await {
+                // How the application ended is still worth waiting for, and may be the explanation.
+                Err(error) if error.is::<bobbin_protocol::Error>() => Some(error),
+                other => other.map(|()| None)?,
+            };
         }
     };
     let (report, cut) = tokio::try_join!(until_end(app, link, console), output)?;
@@ -149,6 +152,7 @@ pub(crate) fn conclusion(report: &AppReport, spoke: bool, console: &Console) -> 
         (_, code) => code.unwrap_or(1),
     };
     console.note(format_args!("error: {}", ending(report)));
+    last_error(report).into_iter().for_each(|words| console.note(words));
     code
 }
 
@@ -158,4 +162,13 @@ pub(crate) fn ending(report: &AppReport) -> String {
     let verb = if *state == AppState::Killed { "was killed".into() } else { state.to_string() };
     let separator = if diagnostics.is_empty() { "" } else { ": " };
     format!("{id} {verb}{separator}{}", diagnostics.trim_end())
+}
+
+/// What a master that failed said was wrong, if the end of its stderr has that.
+pub(crate) fn last_error(report: &AppReport) -> Option<String> {
+    let ContainerState::Ended(Exit::Code { stderr, .. }) = &report.master.as_ref()?.state else {
+        return None;
+    };
+    let error = stderr.lines().rev().find_map(|line| line.strip_prefix("error: "))?;
+    Some(format!("its master said: {}", error.replace(char::is_control, " ")))
 }

@@ -9,13 +9,19 @@ use bobbin_protocol::{AppId, Memory};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use humantime::parse_duration;
 
-/// Submits a job to a Bobbin cluster, and lists, follows and kills its applications.
+use crate::custom::CustomArgs;
+use crate::run::RunArgs;
+
+/// Runs a job or any command on a Bobbin cluster, and lists, follows and kills its applications.
 #[derive(Parser)]
 #[command(
     name = "app-master",
     version,
-    override_usage = "app-master [OPTIONS] PROGRAM [ARGS]...\n       app-master COMMAND",
+    override_usage = "app-master [OPTIONS] PROGRAM [ARGS]...\n       \
+                      app-master run [OPTIONS] -- COMMAND...\n       \
+                      app-master SUBCOMMAND",
     arg_required_else_help = true,
     subcommand_negates_reqs = true
 )]
@@ -45,24 +51,27 @@ pub(crate) struct JobArgs {
     /// Where the driver runs
     #[arg(long, env = "BOBBIN_DEPLOY_MODE", value_name = "MODE", default_value = "client")]
     pub(crate) deploy_mode: DeployMode,
-    /// Run on a temporary cluster of this many nodes on this machine
-    #[arg(long, value_name = "NODES", conflicts_with_all = ["detach", "unique"])]
-    pub(crate) local_cluster: Option<NonZeroU16>,
     /// How many executors to run [default: as many as the waiting tasks can use]
     #[arg(long, env = "BOBBIN_EXECUTORS", value_name = "N")]
     pub(crate) executors: Option<NonZeroU32>,
-    /// How many tasks each executor runs at once [default: its node's free cores]
+    /// How many tasks each executor runs at once [default: its node's free cores; up to 4 without --executors]
     #[arg(long, env = "BOBBIN_EXECUTOR_CORES", value_name = "N")]
     pub(crate) executor_cores: Option<NonZeroU32>,
     /// Each executor's memory, such as 2g [default: its share of its node's]
     #[arg(long, env = "BOBBIN_EXECUTOR_MEMORY", value_name = "SIZE")]
     pub(crate) executor_memory: Option<Memory>,
+    /// Without --executors, how long one that caches nothing is idle before it is given back
+    #[arg(long, env = "BOBBIN_EXECUTOR_IDLE", value_name = "TIME", value_parser = parse_duration)]
+    pub(crate) executor_idle: Option<Duration>,
     /// The driver's memory in cluster mode
     #[arg(long, env = "BOBBIN_DRIVER_MEMORY", value_name = "SIZE", default_value = "512m")]
     pub(crate) driver_memory: Memory,
     /// The task scheduler: locality, locality-fair, fifo, fair or the job's own [default: locality]
     #[arg(long, env = "BOBBIN_SCHEDULER", value_name = "NAME")]
     pub(crate) scheduler: Option<String>,
+    /// How long a task waits at each level for a slot nearer its data, such as 100ms
+    #[arg(long, env = "BOBBIN_LOCALITY_WAIT", value_name = "TIME", value_parser = parse_duration)]
+    pub(crate) locality_wait: Option<Duration>,
     #[command(flatten)]
     pub(crate) common: CommonArgs,
     /// The job's executable, and the arguments to give it
@@ -74,6 +83,9 @@ pub(crate) struct JobArgs {
 #[derive(Args)]
 #[group(skip)]
 pub(crate) struct CommonArgs {
+    /// Run on a temporary cluster of this many nodes on this machine
+    #[arg(long, value_name = "NODES", conflicts_with_all = ["detach", "unique"])]
+    pub(crate) local_cluster: Option<NonZeroU16>,
     /// What to call the application [default: the program's file name]
     #[arg(long)]
     pub(crate) name: Option<String>,
@@ -96,12 +108,12 @@ pub(crate) struct CommonArgs {
     #[arg(long, value_name = "K=V", value_parser = variable)]
     pub(crate) env: Vec<(String, String)>,
     /// Kill the application this long after its submission, such as 90s or 2h
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub(crate) timeout: Option<Duration>,
     /// If a live application of yours has this key, attach to it rather than start another
     #[arg(long, value_name = "KEY")]
     pub(crate) unique: Option<String>,
-    /// Print the application's id and return at once (cluster mode)
+    /// Print the application's id and return at once (for a job, in cluster mode)
     #[arg(long)]
     pub(crate) detach: bool,
 }
@@ -116,9 +128,20 @@ impl CommonArgs {
     }
 }
 
-/// What to do with applications that have been submitted.
+/// What to do in place of submitting a job.
 #[derive(Subcommand)]
 pub(crate) enum Action {
+    /// Run copies of any command in containers, or the roles of a spec
+    Run(Box<RunArgs>),
+    /// Submit a program that is its own application's master
+    Custom(Box<CustomArgs>),
+    #[command(flatten)]
+    Manage(Manage),
+}
+
+/// What to do with applications that have been submitted.
+#[derive(Subcommand)]
+pub(crate) enum Manage {
     /// List the live and the retained applications
     List {
         /// Print JSON
@@ -172,10 +195,15 @@ impl Cli {
     fn conflict(&self, matches: &ArgMatches) -> Option<&'static str> {
         let typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
         let job_flags = |id: &&str| !["profile", "Cli"].contains(id);
-        if self.action.is_some() {
-            let misplaced = matches.ids().map(clap::Id::as_str).filter(job_flags).any(typed);
-            misplaced.then_some("only --profile may come before a command: the rest is for a job")
-        } else if self.job.local_cluster.is_some() && typed("profile") {
+        let common = match &self.action {
+            Some(Action::Run(run)) => &run.common,
+            Some(Action::Custom(custom)) => &custom.common,
+            _ => &self.job.common,
+        };
+        let misplaced = || matches.ids().map(clap::Id::as_str).filter(job_flags).any(typed);
+        if self.action.is_some() && misplaced() {
+            Some("only --profile may come before a command: put the command's own flags after it")
+        } else if common.local_cluster.is_some() && typed("profile") {
             Some("--local-cluster makes a cluster of its own, so it takes no --profile")
         } else if self.job.common.detach && self.job.deploy_mode == DeployMode::Client {
             Some(
@@ -221,7 +249,7 @@ mod tests {
     fn a_profile_may_come_before_or_after_a_command() {
         for line in ["app-master --profile p list", "app-master list --profile p"] {
             let (cli, conflict) = parse(line);
-            assert!(matches!(cli.action, Some(Action::List { .. })));
+            assert!(matches!(cli.action, Some(Action::Manage(Manage::List { .. }))));
             assert_eq!((cli.profile, conflict), (Some("p".into()), None));
         }
     }
@@ -232,6 +260,8 @@ mod tests {
             "app-master --timeout 1s wait application_1_1",
             "app-master --local-cluster 2 --profile p ./job",
             "app-master --deploy-mode client --detach ./job",
+            "app-master --queue q run -- true",
+            "app-master run --local-cluster 2 --profile p -- true",
         ] {
             assert!(parse(line).1.is_some(), "{line}");
         }

@@ -16,7 +16,7 @@ use tokio::sync::SetOnce;
 use crate::console::Console;
 use crate::link::Link;
 use crate::signals::Interrupted;
-use crate::submit::Job;
+use crate::submit::Application;
 use crate::{attach, child};
 
 /// Names the folder in which a driver that has no container finds the `--file`s.
@@ -26,7 +26,7 @@ const READ_BYTES: usize = 64 << 10;
 
 /// Runs the driver as the master `id`, and gives the exit code. Dropping this kills the driver.
 pub(crate) async fn run(
-    job: &Job,
+    job: &Application,
     (id, credential): (ContainerId, Credential),
     link: &Link,
     console: &Console,
@@ -69,7 +69,7 @@ pub(crate) async fn run(
     Ok(attach::conclusion(&report, spoke, console))
 }
 
-fn start(job: &Job, context: &ContainerContext, folder: &Path) -> Result<Child> {
+fn start(job: &Application, context: &ContainerContext, folder: &Path) -> Result<Child> {
     let (context_path, shipped) = (folder.join("context"), folder.join("files"));
     context.save(&context_path)?;
     std::fs::create_dir(&shipped)?;

@@ -1,18 +1,14 @@
 //! The connection to the RM, made again when it breaks.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use bobbin_protocol::{Dialer, Error, Profile, RmClient};
 use tokio::sync::Mutex;
 
 use crate::console::Console;
-
-/// How long an RM that has answered before is given to come back.
-const PATIENCE: Duration = Duration::from_secs(120);
-/// The rest between two tries of a request that failed.
-const PAUSE: Duration = Duration::from_millis(200);
+use crate::limits::{PAUSE, RM_PATIENCE};
 
 /// A cluster, as one user reaches it.
 pub(crate) struct Link {
@@ -68,7 +64,7 @@ impl Link {
         let began = Instant::now();
         *client = loop {
             match RmClient::connect(&self.dialer, &self.profile).await {
-                Err(error) if error.is_transient() && began.elapsed() < PATIENCE => {
+                Err(error) if error.is_transient() && began.elapsed() < RM_PATIENCE => {
                     tokio::time::sleep(PAUSE).await;
                 }
                 other => break other.context("the resource manager did not come back")?,

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process};
@@ -14,11 +13,7 @@ use tokio::process::{Child, ChildStdout};
 use tokio::time::timeout;
 
 use crate::child;
-
-const START_PATIENCE: Duration = Duration::from_secs(60);
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
-/// The part of this machine's memory that the nodes share. The rest is the system's.
-const MEMORY_PERCENT: u64 = 80;
+use crate::limits::{MEMORY_PERCENT, START_PATIENCE, STOP_PATIENCE};
 
 /// The daemons and their folder. Call [`Self::stop`] however [`Self::start`] went.
 pub(crate) struct LocalCluster {

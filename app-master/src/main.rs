@@ -1,15 +1,19 @@
-//! `app-master`: submits jobs to a Bobbin cluster, and lists, follows and kills its applications.
+//! `app-master`: runs jobs and commands on a Bobbin cluster, and lists, follows and kills its applications.
 
 mod attach;
 mod child;
 mod cli;
 mod client_mode;
 mod console;
+mod custom;
+mod job;
+mod limits;
 mod link;
 mod local_cluster;
 mod manage;
 mod program;
 mod progress;
+mod run;
 mod show;
 mod signals;
 mod submit;
@@ -18,11 +22,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::cli::Cli;
+use crate::cli::{Action, Cli};
 use crate::console::{Console, ReaderGone};
 use crate::link::Link;
 
 fn main() -> ExitCode {
+    if let Some(code) = run::serve_if_shipped() {
+        return code;
+    }
     let cli = Cli::read();
     let console = Console::new();
     let outcome = on_runtime(run(cli, &console));
@@ -37,15 +44,18 @@ fn main() -> ExitCode {
 
 /// Gives the exit code.
 async fn run(cli: Cli, console: &Console) -> Result<u8> {
-    match cli.action {
-        Some(action) => {
+    let application = match cli.action {
+        None => job::prepare(&cli.job)?,
+        Some(Action::Run(args)) => run::prepare(&args)?,
+        Some(Action::Custom(args)) => custom::prepare(&args)?,
+        Some(Action::Manage(action)) => {
             let link = Link::open(cli.profile.as_deref(), console).await?;
             let outcome = manage::run(action, &link, console).await;
             link.close().await;
-            outcome
+            return outcome;
         }
-        None => submit::run(&cli.job, cli.profile.as_deref(), console).await,
-    }
+    };
+    submit::run(&application, cli.profile.as_deref(), console).await
 }
 
 fn on_runtime(work: impl Future<Output = Result<u8>>) -> Result<u8> {

@@ -4,30 +4,30 @@ use anyhow::{Context, Result, bail, ensure};
 use bobbin_protocol::messages::{AppReport, LogStream};
 use bobbin_protocol::{AppId, ContainerId};
 
-use crate::cli::Action;
+use crate::cli::Manage;
 use crate::console::Console;
 use crate::link::Link;
 use crate::{attach, show};
 
 /// Gives the exit code.
-pub(crate) async fn run(action: Action, link: &Link, console: &Console) -> Result<u8> {
+pub(crate) async fn run(action: Manage, link: &Link, console: &Console) -> Result<u8> {
     let rm = link.rm().await;
     match action {
-        Action::List { json } => {
+        Manage::List { json } => {
             let apps = rm.list().await?;
             let text = if json { show::list_json(&apps) } else { show::list(&apps) };
             console.write(LogStream::Stdout, text).await?;
         }
-        Action::Status { id, json } => {
+        Manage::Status { id, json } => {
             let app = rm.status(id).await?;
             let text = if json { show::status_json(&app) } else { show::status(&app) };
             console.write(LogStream::Stdout, text).await?;
         }
-        Action::Wait { id } => {
+        Manage::Wait { id } => {
             let report = attach::until_end(id, link, console).await?;
             return Ok(attach::conclusion(&report, false, console));
         }
-        Action::Logs { id, container, follow } => {
+        Manage::Logs { id, container, follow } => {
             let report =
                 if follow { attach::until_started(id, link).await? } else { rm.status(id).await? };
             let container = match container {
@@ -36,7 +36,7 @@ pub(crate) async fn run(action: Action, link: &Link, console: &Console) -> Resul
             };
             attach::copy_output(container, follow, link, console).await?;
         }
-        Action::Kill { id } => kill(id, link, console).await?,
+        Manage::Kill { id } => kill(id, link, console).await?,
     }
     Ok(0)
 }

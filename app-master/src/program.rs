@@ -1,15 +1,17 @@
-//! The files that a submission ships: a job's executable, and its `--file`s.
+//! The files that a submission ships: an executable, `--file`s and archives.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bobbin_engine::settings::JOB_SECTION;
 use bobbin_protocol::BlobHash;
-use bobbin_protocol::messages::ShippedFile;
+use bobbin_protocol::messages::{Command, ShippedFile};
 use object::{Architecture, Object, ReadCache};
 
 /// A file on this machine, and what the cluster will know it as.
+#[derive(Clone)]
 pub(crate) struct Upload {
     /// Absolute, so that it is never looked for on the `PATH`.
     pub(crate) path: PathBuf,
@@ -24,10 +26,45 @@ impl Upload {
             let name = path.file_name().and_then(|name| name.to_str());
             let name = name.context("its name is not UTF-8")?.to_owned();
             let (hash, len) = BlobHash::of_file(path)?;
-            Ok(Self { path: std::path::absolute(path)?, file: ShippedFile { name, hash, len } })
+            Ok(Self {
+                path: std::path::absolute(path)?,
+                file: ShippedFile { name, hash, len, unpack: false },
+            })
         };
         read().with_context(|| format!("cannot ship {}", path.display()))
     }
+
+    pub(crate) fn all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        paths.iter().map(|path| Self::of(path)).collect()
+    }
+
+    /// Hashes the archive `PATH` or `PATH#FOLDER`, where a relative path starts from `base`.
+    pub(crate) fn archive(base: &Path, text: &str) -> Result<Self> {
+        let named = text.rsplit_once('#').filter(|_| !base.join(text).exists());
+        let mut upload = Self::of(&base.join(named.map_or(text, |(path, _)| path)))?;
+        let name = &upload.file.name;
+        let stem =
+            [".tar.gz", ".tgz", ".tar", ".zip"].iter().find_map(|end| name.strip_suffix(end));
+        let folder = named.map(|(_, folder)| folder).or(stem).unwrap_or(name);
+        ensure!(
+            Path::new(folder).file_name().is_some_and(|plain| plain == folder),
+            "the archive {text} needs a plain name for its folder, as in env.tar.gz#env"
+        );
+        (upload.file.name, upload.file.unpack) = (folder.to_owned(), true);
+        Ok(upload)
+    }
+}
+
+/// Checks that what a command ships can lie in one folder.
+pub(crate) fn check_names(command: &Command) -> Result<()> {
+    let mut names = BTreeSet::new();
+    for ShippedFile { name, .. } in command.shipped() {
+        ensure!(
+            names.insert(name),
+            "two shipped files are named {name}: they share one folder, so rename one"
+        );
+    }
+    Ok(())
 }
 
 /// Checks that `path` is a Bobbin job, and one for this machine if its driver is to run here.
@@ -41,7 +78,7 @@ pub(crate) fn check_job(path: &Path, runs_here: bool) -> Result<()> {
     let Some(Elf { architecture, is_job: true }) = Elf::read(path)? else {
         bail!(
             "{shown} is not a Bobbin job: a job is a Linux executable whose `main` calls \
-             `bobbin::run`"
+             `bobbin::run`; for any other program use `app-master run -- {shown}`"
         );
     };
     if runs_here && let Some(own) = Elf::read(Path::new("/proc/self/exe"))? {

@@ -1,16 +1,12 @@
 //! What a waiting user is told of an application: bars on a terminal, and a few lines otherwise.
 
-use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Instant;
 
 use bobbin_protocol::messages::{Activity, AppReport};
 
 use crate::console::Console;
-
-/// How often the display catches up with the clock. Nothing but the display waits for this.
-pub(crate) const REFRESH: Duration = Duration::from_millis(200);
-/// How long an activity runs before it earns a line, where there are no bars.
-const SLOW: Duration = Duration::from_secs(5);
+use crate::limits::{LASTING_WAIT, REASONS_REMEMBERED, SLOW};
 
 /// Shows an application's progress. Dropping it clears the bars.
 pub(crate) struct ProgressView<'a> {
@@ -19,8 +15,10 @@ pub(crate) struct ProgressView<'a> {
     /// When the master last reported. Its activities have aged since.
     heard: Instant,
     called_slow: BTreeSet<u64>,
-    /// Why the application waits, and whether that has been said.
-    reason: (String, bool),
+    /// Why the application waits, and since when it has waited.
+    waiting: Option<(String, Instant)>,
+    /// The latest reasons that were said. Work that runs in waves has the same one again and again.
+    said: VecDeque<String>,
 }
 
 impl<'a> ProgressView<'a> {
@@ -30,7 +28,8 @@ impl<'a> ProgressView<'a> {
             activities: Vec::new(),
             heard: Instant::now(),
             called_slow: BTreeSet::new(),
-            reason: Default::default(),
+            waiting: None,
+            said: VecDeque::new(),
         }
     }
 
@@ -41,17 +40,19 @@ impl<'a> ProgressView<'a> {
             self.heard = Instant::now();
             self.called_slow.retain(|id| self.activities.iter().any(|live| live.id == *id));
         }
-        if self.reason.0 != report.diagnostics {
-            self.reason = (report.diagnostics.clone(), false);
-        }
+        let since = self.waiting.take().map_or_else(Instant::now, |(_, since)| since);
+        self.waiting =
+            (!report.diagnostics.is_empty()).then(|| (report.diagnostics.clone(), since));
     }
 
     pub(crate) fn refresh(&mut self) {
-        if let (reason, said @ false) = &mut self.reason
-            && !reason.is_empty()
+        if let Some((reason, since)) = &self.waiting
+            && since.elapsed() >= LASTING_WAIT
+            && !self.said.contains(reason)
         {
             self.console.note(reason);
-            *said = true;
+            self.said.push_front(reason.clone());
+            self.said.truncate(REASONS_REMEMBERED);
         }
         let mut activities = self.activities.clone();
         for activity in &mut activities {

@@ -6,7 +6,7 @@ use bobbin_protocol::Resources;
 use bobbin_protocol::messages::{AppReport, ContainerReport, ContainerState};
 use serde_json::{Value, json};
 
-use crate::progress;
+use crate::{attach, progress};
 
 /// The last second that RFC 3339 can write.
 const LAST_SECOND: u64 = 253_402_300_799;
@@ -48,6 +48,7 @@ pub(crate) fn status(app: &AppReport) -> String {
     if !app.diagnostics.is_empty() {
         parts.push(format!("{}\n", app.diagnostics.trim_end()));
     }
+    parts.extend(attach::last_error(app).map(|words| words + "\n"));
     parts.push(app.progress.activities.iter().map(|it| progress::describe(it) + "\n").collect());
     let containers = master.into_iter().chain(&app.containers).map(|container| {
         [

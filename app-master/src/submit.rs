@@ -1,46 +1,47 @@
 //! A submission, from the command line to the application's end.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
+use std::num::NonZeroU16;
 use std::path::Path;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use bobbin_engine::settings::Settings;
+use anyhow::{Context, Result};
+use bobbin_protocol::AppId;
 use bobbin_protocol::messages::{
     Command, LogStream, MasterPlace, Program, Shape, Submission, Submitted,
 };
-use bobbin_protocol::{AppId, Cores, Resources};
 
-use crate::cli::{DeployMode, JobArgs};
+use crate::cli::CommonArgs;
 use crate::console::{Console, ReaderGone};
+use crate::limits::KILL_PATIENCE;
 use crate::link::Link;
 use crate::local_cluster::LocalCluster;
-use crate::program::{Upload, check_job};
+use crate::program::{Upload, check_names};
 use crate::signals::{Interrupted, Signals};
 use crate::{attach, client_mode};
 
-/// How long a submitter that is leaving waits for its application to be killed.
-const KILL_PATIENCE: Duration = Duration::from_secs(15);
-
-/// A job that has been checked, and is ready to send.
-pub(crate) struct Job {
+/// An application that has been checked, and is ready to send.
+pub(crate) struct Application {
+    /// Its master.
     pub(crate) program: Upload,
     pub(crate) files: Vec<Upload>,
     pub(crate) submission: Submission,
     detach: bool,
+    local_cluster: Option<NonZeroU16>,
 }
 
-/// Runs the job, and gives the exit code.
-pub(crate) async fn run(args: &JobArgs, profile: Option<&Path>, console: &Console) -> Result<u8> {
-    let job = Job::prepare(args)?;
+/// Runs the application, and gives the exit code.
+pub(crate) async fn run(
+    app: &Application,
+    profile: Option<&Path>,
+    console: &Console,
+) -> Result<u8> {
     let mut signals = Signals::catch()?;
-    let outcome = match args.local_cluster {
-        None => job.run(profile, &mut signals, console).await,
+    let outcome = match app.local_cluster {
+        None => app.run(profile, &mut signals, console).await,
         Some(nodes) => {
             let mut cluster = LocalCluster::new()?;
             let outcome = match signals.guard(cluster.start(nodes)).await {
-                Ok(profile) => job.run(Some(&profile), &mut signals, console).await,
+                Ok(profile) => app.run(Some(&profile), &mut signals, console).await,
                 Err(error) => Err(error),
             };
             cluster.stop().await;
@@ -50,24 +51,22 @@ pub(crate) async fn run(args: &JobArgs, profile: Option<&Path>, console: &Consol
     outcome.or_else(|error| error.downcast().map(Interrupted::exit_code))
 }
 
-impl Job {
-    fn prepare(args: &JobArgs) -> Result<Self> {
-        let common = &args.common;
-        let (path, job_args) = args.command.split_first().context("name a program to run")?;
-        check_job(Path::new(path), args.deploy_mode == DeployMode::Client)?;
-        let program = Upload::of(Path::new(path))?;
-        let files = common.files.iter().map(|path| Upload::of(path)).collect::<Result<Vec<_>>>()?;
-        let mut names = BTreeSet::from([&program.file.name]);
-        for name in files.iter().map(|upload| &upload.file.name) {
-            ensure!(
-                names.insert(name),
-                "two shipped files are named {name}: they share one folder, so rename one"
-            );
-        }
-
-        let settings = settings(args)?;
-        let mut env: BTreeMap<_, _> = common.env.iter().cloned().collect();
-        env.extend(settings.to_env());
+impl Application {
+    /// One whose master is `program` with `args`, and has `files` beside it.
+    pub(crate) fn new(
+        common: &CommonArgs,
+        (program, args): (Upload, Vec<String>),
+        files: Vec<Upload>,
+        master: MasterPlace,
+        workers: Vec<Shape>,
+    ) -> Result<Self> {
+        let command = Command {
+            program: Program::Shipped(program.file.clone()),
+            args,
+            env: common.env.iter().cloned().collect(),
+            files: files.iter().map(|upload| upload.file.clone()).collect(),
+        };
+        check_names(&command)?;
         let submission = Submission {
             token: token(),
             name: common.name.clone().unwrap_or_else(|| program.file.name.clone()),
@@ -75,26 +74,12 @@ impl Job {
             priority: common.priority,
             unique: common.unique.clone(),
             timeout: common.timeout,
-            command: Command {
-                program: Program::Shipped(program.file.clone()),
-                args: job_args.to_vec(),
-                env,
-                files: files.iter().map(|upload| upload.file.clone()).collect(),
-            },
-            master: match args.deploy_mode {
-                DeployMode::Client => MasterPlace::Client,
-                DeployMode::Cluster => {
-                    MasterPlace::Container(Resources::new(Cores::MASTER, args.driver_memory))
-                }
-            },
-            workers: vec![Shape {
-                count: 1,
-                least: settings.least_executor(),
-                needs: common.needs(),
-                spread: false,
-            }],
+            command,
+            master,
+            workers,
         };
-        Ok(Self { program, files, submission, detach: common.detach })
+        let CommonArgs { detach, local_cluster, .. } = *common;
+        Ok(Self { program, files, submission, detach, local_cluster })
     }
 
     async fn run(
@@ -164,16 +149,6 @@ async fn abandon(
         Err(_) => console
             .note(format_args!("{app} may still be running: end it with `app-master kill {app}`")),
     }
-}
-
-fn settings(args: &JobArgs) -> Result<Settings> {
-    let mut settings = Settings::default();
-    settings.executors = args.executors;
-    settings.executor_cores = args.executor_cores;
-    settings.executor_memory = args.executor_memory;
-    settings.scheduler.clone_from(&args.scheduler);
-    settings.submit_dir = Some(std::env::current_dir().context("cannot find the working folder")?);
-    Ok(settings)
 }
 
 /// 128 bits that no other submission has. The system seeds each process's hasher at random.

@@ -27,7 +27,8 @@ fn build() -> Result<BTreeMap<String, PathBuf>, String> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .args(["build", "--workspace", "--bins", "--message-format=json-render-diagnostics"])
+        .args(["build", "--workspace", "--bins", "--example=primes"])
+        .arg("--message-format=json-render-diagnostics")
         .args((!cfg!(debug_assertions)).then_some("--release"));
     for (name, _) in std::env::vars_os() {
         if SET_BY_CARGO.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
