@@ -1,19 +1,105 @@
 //! The admin commands. Each gives the text to print.
 
-use anyhow::Result;
-use bobbin_protocol::messages::{NodeReport, NodeState};
-use bobbin_protocol::{Dialer, Profile, RmClient};
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow};
+use bobbin_protocol::messages::{NodeReport, NodeState, QueueReport};
+use bobbin_protocol::{Cores, Dialer, Error, Memory, Profile, RefusalKind, RmClient};
 use serde_json::{Value, json};
 
-pub(crate) async fn nodes(profile: &Profile, json: bool) -> Result<String> {
+use crate::queue::Resource;
+
+async fn ask<T>(
+    profile: &Profile,
+    request: impl AsyncFnOnce(RmClient) -> Result<T, Error>,
+) -> Result<T, Error> {
     let dialer = Dialer::new(profile)?;
-    let nodes = RmClient::connect(&dialer, profile).await?.nodes().await?;
+    let answer = request(RmClient::connect(&dialer, profile).await?).await;
     dialer.close().await;
+    answer
+}
+
+pub(crate) async fn nodes(profile: &Profile, json: bool) -> Result<String> {
+    let nodes = ask(profile, async |rm| rm.nodes().await).await?;
     if json {
         return Ok(format!("{:#}\n", nodes.iter().map(node_json).collect::<Value>()));
     }
     let header = ["NAME", "STATE", "ADDRESS", "RACK", "CORES", "MEMORY", "CONTAINERS", ""];
     Ok(table([header.map(String::from)].into_iter().chain(nodes.iter().map(node_row)).collect()))
+}
+
+pub(crate) async fn queues(profile: &Profile, json: bool) -> Result<String> {
+    let queues = ask(profile, async |rm| rm.queues().await).await?;
+    if json {
+        return Ok(format!("{:#}\n", queues.iter().map(queue_json).collect::<Value>()));
+    }
+    let header =
+        ["NAME", "STATE", "POLICY", "WEIGHT", "USED", "GUARANTEE", "CAP", "RUNNING", "WAITING"];
+    Ok(table([header.map(String::from)].into_iter().chain(queues.iter().map(queue_row)).collect()))
+}
+
+pub(crate) async fn reload(profile: &Profile) -> Result<String> {
+    match ask(profile, async |rm| rm.reload().await).await {
+        Ok(notes) => Ok(notes.iter().fold("reloaded\n".to_owned(), |text, it| text + it + "\n")),
+        Err(Error::Refused(refusal)) if refusal.kind == RefusalKind::Invalid => {
+            Err(anyhow!("{}\nthe old settings stay in force", refusal.message.trim_end()))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn queue_state(queue: &QueueReport) -> &'static str {
+    match (queue.open, queue.removed) {
+        (true, _) => "open",
+        (_, true) => "removed",
+        _ => "parent",
+    }
+}
+
+fn queue_json(queue: &QueueReport) -> Value {
+    let amounts = |amounts: &BTreeMap<String, u64>| -> Value {
+        let entry = |(name, &amount): (&String, _)| match Resource::named(name) {
+            Resource::Cores => (name.clone(), json!(amount as f64 / 1000.0)),
+            Resource::Memory => ("memory_bytes".to_owned(), json!(amount)),
+            Resource::Counted(_) => (name.clone(), json!(amount)),
+        };
+        amounts.iter().map(entry).collect()
+    };
+    json!({
+        "name": queue.name,
+        "state": queue_state(queue),
+        "policy": queue.policy,
+        "weight": queue.weight,
+        "priority": queue.priority,
+        "used": amounts(&queue.used),
+        "guarantee": amounts(&queue.guarantee),
+        "cap": amounts(&queue.cap),
+        "running_applications": queue.running_apps,
+        "waiting_applications": queue.waiting_apps,
+        "waiting_containers": queue.waiting_containers,
+    })
+}
+
+fn queue_row(queue: &QueueReport) -> [String; 9] {
+    let amounts = |amounts: &BTreeMap<String, u64>| {
+        let each = amounts.iter().map(|(name, &amount)| match Resource::named(name) {
+            Resource::Cores => format!("{name}={}", Cores(amount)),
+            Resource::Memory => format!("{name}={}", Memory(amount)),
+            Resource::Counted(_) => format!("{name}={amount}"),
+        });
+        if amounts.is_empty() { "-".to_owned() } else { each.collect::<Vec<_>>().join(",") }
+    };
+    [
+        queue.name.clone(),
+        queue_state(queue).to_owned(),
+        queue.policy.clone(),
+        queue.weight.to_string(),
+        amounts(&queue.used),
+        amounts(&queue.guarantee),
+        amounts(&queue.cap),
+        queue.running_apps.to_string(),
+        queue.waiting_apps.to_string(),
+    ]
 }
 
 fn state_and_reason(node: &NodeReport) -> (&'static str, Option<&str>) {
@@ -39,11 +125,23 @@ fn node_json(node: &NodeReport) -> Value {
         "used_cores": node.used.cores.0 as f64 / 1000.0,
         "used_memory_bytes": node.used.memory.0,
         "containers": node.containers,
+        "labels": node.info.labels,
+        "resources": node.info.counted,
+        "used_resources": node.counted,
+        "only_queues": node.info.only_queues,
+        "only_for": node.info.only_for,
     })
 }
 
 fn node_row(node: &NodeReport) -> [String; 8] {
     let (state, reason) = state_and_reason(node);
+    let info = &node.info;
+    let used = |name| node.counted.get(name).copied().unwrap_or(0);
+    let counted = info.counted.iter().map(|(name, all)| format!("{name} {}/{all}", used(name)));
+    let labels = info.labels.iter().map(|(key, value)| format!("{key}={value}"));
+    let queues = info.only_queues.iter().map(|queue| format!("kept for queue {queue}"));
+    let users = info.only_for.iter().map(|resource| format!("kept for users of {resource}"));
+    let notes = counted.chain(labels).chain(queues).chain(users).chain(reason.map(String::from));
     [
         node.info.name.to_string(),
         state.to_owned(),
@@ -52,7 +150,7 @@ fn node_row(node: &NodeReport) -> [String; 8] {
         format!("{}/{}", node.used.cores, node.info.capacity.cores),
         format!("{}/{}", node.used.memory, node.info.capacity.memory),
         node.containers.to_string(),
-        reason.unwrap_or_default().to_owned(),
+        notes.collect::<Vec<_>>().join(", "),
     ]
 }
 

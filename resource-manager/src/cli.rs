@@ -20,14 +20,33 @@ enum Command {
     /// Run the resource manager until SIGINT or SIGTERM
     Serve(Serve),
     /// List the cluster's nodes
-    Nodes {
-        /// The cluster's profile [default: that of this machine's resource manager]
-        #[arg(long, env = "BOBBIN_PROFILE", value_name = "FILE")]
-        profile: Option<PathBuf>,
-        /// Print JSON instead of a table
-        #[arg(long)]
-        json: bool,
-    },
+    Nodes(Listing),
+    /// List the queues, with what each holds and may hold
+    Queues(Listing),
+    /// Have the resource manager read its --config file again
+    Reload(Target),
+}
+
+#[derive(Args)]
+struct Target {
+    /// The cluster's profile [default: that of this machine's resource manager]
+    #[arg(long, env = "BOBBIN_PROFILE", value_name = "FILE")]
+    profile: Option<PathBuf>,
+}
+
+impl Target {
+    fn load(self) -> Result<Profile> {
+        Ok(Profile::load(&self.profile.unwrap_or_else(|| Profile::default_path("admin")))?)
+    }
+}
+
+#[derive(Args)]
+struct Listing {
+    #[command(flatten)]
+    target: Target,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
 }
 
 #[derive(Args)]
@@ -67,10 +86,9 @@ fn run(command: Command, policies: Vec<Box<dyn QueuePolicy>>) -> Result<()> {
     runtime.worker_threads(threads).enable_all().build()?.block_on(async {
         match command {
             Command::Serve(flags) => serve(flags, policies).await,
-            Command::Nodes { profile, json } => {
-                let profile = profile.unwrap_or_else(|| Profile::default_path("admin"));
-                print(&admin::nodes(&Profile::load(&profile)?, json).await?)
-            }
+            Command::Nodes(it) => print(&admin::nodes(&it.target.load()?, it.json).await?),
+            Command::Queues(it) => print(&admin::queues(&it.target.load()?, it.json).await?),
+            Command::Reload(target) => print(&admin::reload(&target.load()?).await?),
         }
     })
 }
@@ -87,6 +105,7 @@ async fn serve(flags: Serve, policies: Vec<Box<dyn QueuePolicy>>) -> Result<()> 
     let dir = flags.dir.unwrap_or_else(|| state_dir().join("resource-manager"));
     let mut options = ServerOptions::new(dir, flags.listen, flags.http);
     options.config = flags.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    options.config_file = flags.config;
     options.advertise = flags.advertise;
     options.policies = policies;
     let server = Server::open(options).await?;

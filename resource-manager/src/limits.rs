@@ -28,6 +28,49 @@ pub const LONGEST_GAP: Duration = Duration::from_secs(3);
 /// How long a stream may take to state its request, and an upload to send its next piece.
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// How long a container has between its warning and its preemption, unless configured.
+pub const PREEMPTION_WAIT: Duration = Duration::from_secs(3);
+/// The part of a queue that masters may take, unless configured.
+pub const MASTER_SHARE: f64 = 0.5;
+/// How long preempted room is held for its claimant, whose master may have yet to start and ask.
+pub const PROMISE: Duration = Duration::from_secs(10);
+/// How long the rest of a preempted container's room is held for its master to ask again.
+pub const REFUND: Duration = Duration::from_secs(2);
+/// How long an application's first reservation lasts.
+pub const RESERVATION: Duration = Duration::from_secs(10);
+/// How many times that doubles, as reservations lapse.
+pub const RESERVATION_DOUBLINGS: u32 = 10;
+/// One application may have a reservation for every so many nodes, or part of that.
+pub const NODES_PER_RESERVATION: usize = 10;
+/// The least time between two searches for what to preempt and reserve.
+pub const REVIEW_INTERVAL: Duration = Duration::from_millis(250);
+/// How many applications and nodes one review may look at, over all those that it is for.
+pub const REVIEW_WORK: usize = 20_000;
+/// How many containers the plan for one application may weigh.
+pub const PLAN_WORK: usize = 1_000_000;
+/// How many of an application's requests it looks at.
+pub const REQUESTS_REVIEWED: usize = 256;
+/// How many nodes it searches for the victims for one container.
+pub const NODES_SEARCHED: usize = 256;
+/// How many containers, gangs apart, it preempts for one application at a time.
+pub const CLAIM_CONTAINERS: usize = 256;
+/// The most nodes with a label that are sorted by load. More are found by a walk over all nodes.
+pub const NODES_SORTED: usize = 256;
+
+/// How many queues the settings may name.
+pub const QUEUES: usize = 10_000;
+/// How many of them a refusal suggests.
+pub const QUEUES_SUGGESTED: usize = 20;
+/// How deep they may nest.
+pub const QUEUE_DEPTH: usize = 8;
+/// How many labels, countable resources or queues a node or a container may name, of each.
+pub const TAGS: usize = 64;
+/// How many shapes of worker a submission may have.
+pub const SHAPES: usize = 256;
+/// How many of a want's `near` nodes are kept.
+pub const NEAR_NODES: usize = 64;
+/// How many nodes a want may avoid.
+pub const AVOIDED_NODES: usize = 1024;
 /// How many nodes may be live.
 pub const NODES: usize = 20_000;
 /// How many lost nodes are still listed.

@@ -9,26 +9,45 @@ use bobbin_protocol::messages::{
 };
 use bobbin_protocol::{AppId, AttemptId, ContainerId, NodeName, Resources};
 
+use super::admission::Crew;
+use super::asks::Asks;
+use super::fit::{crew, total};
 use super::input::cut_exit;
+use super::queues::{Account, QueueId};
+use super::sizes::amounts;
 use super::{LiveApp, StreamId};
-use crate::limits::{BRIEF_BYTES, ENDED_CONTAINERS};
+use crate::limits::{BRIEF_BYTES, ENDED_CONTAINERS, REQUESTS_REVIEWED};
+use crate::queue::Amounts;
 
 pub(super) struct App {
     pub(super) attempt: AttemptId,
     pub(super) user: Arc<str>,
+    pub(super) account: Account,
     pub(super) submission: Submission,
+    pub(super) crew: Crew,
     pub(super) arrival: u64,
     pub(super) submitted_at: u64,
     pub(super) started_at: Option<u64>,
     pub(super) phase: Phase,
     /// Why it cannot get on, as of the last time that it was weighed.
-    pub(super) hindrance: Option<Hindrance>,
+    pub(super) diagnostics: String,
+    /// Whether it counts as running in its queue.
+    pub(super) admitted: bool,
+    /// How many containers the RM had granted when its master began to wait.
+    pub(super) since: u64,
+    /// How many of its reservations have lapsed since one was last of use.
+    pub(super) lapses: u32,
+    pub(super) precious: BTreeSet<u32>,
+    /// Its live containers that have a [`Doom`].
+    pub(super) warned: BTreeSet<u32>,
+    /// Whether the last warning that its master was sent named any container.
+    pub(super) under_warning: bool,
     pub(super) asks: Asks,
     /// The master's, the live ones, and those whose end the master has not acknowledged.
     pub(super) containers: BTreeMap<u32, Container>,
     /// The latest of the rest.
     pub(super) history: VecDeque<ContainerReport>,
-    pub(super) allocated: Resources,
+    pub(super) usage: Amounts,
     /// The nodes that may have its files. Once it is ending, those that have yet to remove them.
     pub(super) nodes: BTreeSet<NodeName>,
     pub(super) progress: Progress,
@@ -76,26 +95,45 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Hindrance {
-    NoNodes,
-    /// No node is large enough, but one may be about to join.
-    NodesTooSmall,
-    NoRoomForMaster(Resources),
-    /// There is room for its master, but then some application's worker would fit nowhere.
-    TooManyMasters,
-    NoRoomForWorker(Resources),
-}
-
 pub(super) struct Container {
     pub(super) report: ContainerReport,
+    /// What it was granted, countable resources included.
+    pub(super) size: Amounts,
+    pub(super) terms: Terms,
     /// Kept while it is starting, in case the order is lost with the node's session.
     pub(super) command: Option<Arc<Command>>,
-    /// Whether its master has given it up.
-    pub(super) released: bool,
+    /// Why its node has been told to stop it, if it has.
+    pub(super) stopping: Option<String>,
+    pub(super) doom: Option<Doom>,
+}
+
+/// How a container was asked for.
+pub(super) struct Terms {
+    pub(super) least: Amounts,
+    pub(super) spread: Option<u32>,
+    pub(super) gang: Option<u32>,
+}
+
+impl Terms {
+    pub(super) fn alone(least: Amounts) -> Self {
+        Self { least, spread: None, gang: None }
+    }
+}
+
+/// A preemption that a container has been warned of.
+pub(super) struct Doom {
+    /// When, by the RM's waking time.
+    pub(super) due: u64,
+    /// How much of its room its application may have back.
+    pub(super) refund: Amounts,
 }
 
 impl Container {
+    /// Whether it is live, and not being stopped.
+    pub(super) fn is_staying(&self) -> bool {
+        self.exit().is_none() && self.stopping.is_none()
+    }
+
     pub(super) fn exit(&self) -> Option<&Exit> {
         match &self.report.state {
             ContainerState::Ended(exit) => Some(exit),
@@ -105,10 +143,19 @@ impl Container {
 }
 
 impl App {
-    pub(super) fn new(id: AppId, record: LiveApp, arrival: u64) -> Self {
+    pub(super) fn new(
+        id: AppId,
+        record: LiveApp,
+        queue: QueueId,
+        arrival: u64,
+        since: u64,
+    ) -> Self {
+        let user: Arc<str> = record.user.into();
         Self {
+            account: Account { app: id, queue, user: user.clone() },
+            crew: Crew { lots: crew(&record.submission.workers).into(), queue, user: user.clone() },
             attempt: id.attempt(record.attempt),
-            user: record.user.into(),
+            user,
             phase: match (record.submission.master, &record.master_node) {
                 (MasterPlace::Container(size), None) => Phase::Queued(size),
                 _ => Phase::Running,
@@ -117,11 +164,17 @@ impl App {
             arrival,
             submitted_at: record.submitted_at,
             started_at: record.started_at,
-            hindrance: None,
+            diagnostics: String::new(),
+            admitted: false,
+            since,
+            lapses: 0,
+            precious: BTreeSet::new(),
+            warned: BTreeSet::new(),
+            under_warning: false,
             asks: Asks::default(),
             containers: BTreeMap::new(),
             history: VecDeque::new(),
-            allocated: Resources::default(),
+            usage: Amounts::default(),
             nodes: BTreeSet::new(),
             progress: Progress::default(),
             inherited: false,
@@ -144,6 +197,37 @@ impl App {
         matches!(self.phase, Phase::Queued(_)) || self.asks.len() > 0
     }
 
+    /// The size of its master, if that waits for a node.
+    pub(super) fn waiting_master(&self) -> Option<Resources> {
+        match self.phase {
+            Phase::Queued(size) => Some(size),
+            _ => None,
+        }
+    }
+
+    /// How many containers the RM had granted when its longest wait began.
+    pub(super) fn waiting_since(&self) -> u64 {
+        self.asks.iter().take(REQUESTS_REVIEWED).map(|it| it.since).min().unwrap_or(self.since)
+    }
+
+    /// The least of the first container that it waits for, or nothing.
+    pub(super) fn next_wanted(&self) -> Amounts {
+        let first = || self.asks.iter().next().map(|request| request.asks[0].need.least.clone());
+        self.waiting_master().map(amounts).or_else(first).unwrap_or_default()
+    }
+
+    /// Some of every resource that it waits for, or will once its master runs.
+    pub(super) fn all_wanted(&self) -> Amounts {
+        let asks = self.asks.iter().take(REQUESTS_REVIEWED).flat_map(|request| &request.asks);
+        let master = self.waiting_master().map(|size| amounts(size).plus(&total(&self.crew.lots)));
+        asks.fold(master.unwrap_or_default(), |all, ask| all.plus(&ask.need.least))
+    }
+
+    /// One of its current attempt's containers.
+    pub(super) fn container(&self, id: ContainerId) -> Option<&Container> {
+        self.containers.get(&id.number).filter(|container| container.report.id == id)
+    }
+
     pub(super) fn master(&self) -> Option<&Container> {
         self.containers.get(&ContainerId::MASTER)
     }
@@ -155,71 +239,24 @@ impl App {
 
     pub(super) fn knows(&self, number: u32) -> bool {
         self.containers.contains_key(&number)
-            || self.asks.by_number.contains_key(&number)
-            || self.history.iter().any(|report| report.id.number == number)
+            || self.asks.contains(number)
+            || self.history.iter().any(|report| report.id == self.attempt.container(number))
     }
 
     /// Moves an ended container to the history.
     pub(super) fn retire(&mut self, number: u32) {
-        let Some(Container { mut report, .. }) = self.containers.remove(&number) else { return };
+        if let Some(container) = self.containers.remove(&number) {
+            self.remember(container.report);
+        }
+    }
+
+    pub(super) fn remember(&mut self, mut report: ContainerReport) {
         if let ContainerState::Ended(exit) = &mut report.state {
             cut_exit(exit, BRIEF_BYTES);
         }
         self.history.push_back(report);
         if self.history.len() > ENDED_CONTAINERS {
             self.history.pop_front();
-        }
-    }
-}
-
-/// Containers of one shape that wait for room.
-pub(super) struct Ask {
-    pub(super) numbers: BTreeSet<u32>,
-    pub(super) least: Resources,
-    pub(super) most: Resources,
-    pub(super) node: Option<NodeName>,
-    pub(super) command: Arc<Command>,
-    pub(super) command_bytes: usize,
-}
-
-/// An application's asks, in the order made. None of them is empty.
-#[derive(Default)]
-pub(super) struct Asks {
-    by_order: BTreeMap<u64, Ask>,
-    by_number: BTreeMap<u32, u64>,
-    made: u64,
-    command_bytes: usize,
-}
-
-impl Asks {
-    /// How many containers wait.
-    pub(super) fn len(&self) -> usize {
-        self.by_number.len()
-    }
-
-    pub(super) fn command_bytes(&self) -> usize {
-        self.command_bytes
-    }
-
-    /// The asks from the place `first` on, each with its place.
-    pub(super) fn from(&self, first: u64) -> impl Iterator<Item = (u64, &Ask)> {
-        self.by_order.range(first..).map(|(&place, ask)| (place, ask))
-    }
-
-    pub(super) fn push(&mut self, ask: Ask) {
-        self.by_number.extend(ask.numbers.iter().map(|&number| (number, self.made)));
-        self.command_bytes += ask.command_bytes;
-        self.by_order.insert(self.made, ask);
-        self.made += 1;
-    }
-
-    pub(super) fn remove(&mut self, number: u32) {
-        let Some(place) = self.by_number.remove(&number) else { return };
-        let ask = self.by_order.get_mut(&place).expect("each waiting number has its ask");
-        ask.numbers.remove(&number);
-        if ask.numbers.is_empty() {
-            self.command_bytes -= ask.command_bytes;
-            self.by_order.remove(&place);
         }
     }
 }

@@ -9,7 +9,9 @@ use bobbin_protocol::messages::{AppState, ContainerState, Exit, RmToMaster, RmTo
 use bobbin_protocol::{AppId, ContainerId, Refusal, RefusalKind, Role};
 
 use super::access::authorize_owner;
-use super::app::{Asks, Outcome, Phase};
+use super::app::{Outcome, Phase};
+use super::asks::Asks;
+use super::attempts::was_preempted;
 use super::input::{cut, cut_exit};
 use super::timers::Timer;
 use super::{AppRecord, Cluster, EndedApp, Message, Write};
@@ -59,13 +61,20 @@ impl Cluster {
         let container =
             app.containers.get_mut(&id.number).expect("a live container is on the books");
         (container.report.state, container.command) = (ContainerState::Ended(exit.clone()), None);
-        app.allocated = app.allocated.saturating_sub(container.report.resources);
+        app.usage -= &container.size;
+        app.warned.remove(&id.number);
+        let doom = container.doom.take();
         let node = container.report.node.clone();
+        let again = id.is_master() && was_preempted(container, &exit);
         let ending = app.is_ending();
-        self.nodes.discharge(&node, id);
-        self.step.roomier = true;
+        self.discharge(&node, id);
+        if let Some(doom) = doom {
+            self.refund(id.app(), &node, &doom.refund);
+        }
         self.step.changed.insert(id.app());
-        if id.is_master() {
+        if again && !ending {
+            self.requeue(id.app());
+        } else if id.is_master() {
             let exit_code = match exit {
                 Exit::Code { code, .. } => Some(code),
                 Exit::Signal { signal, .. } => Some(signal.clamp(0, 127) + 128),
@@ -92,13 +101,17 @@ impl Cluster {
             _ => &mut self.totals.failed,
         } += 1;
         let was = replace(&mut app.phase, Phase::Ending { outcome, at: self.now });
-        (app.asks, app.hindrance) = (Asks::default(), None);
-        let (worker, session, nodes) = (app.submission.workers.first().map(|it| it.least), app.session, app.nodes.clone());
+        (app.asks, app.diagnostics) = (Asks::default(), String::new());
+        let (account, session, nodes) = (app.account.clone(), app.session, app.nodes.clone());
+        let live = app.containers.values().filter(|it| it.exit().is_none());
+        self.leaving.extend(live.map(|it| (it.report.id, it.report.node.clone())));
         let workers: Vec<u32> = app.workers().map(|worker| worker.report.id.number).collect();
 
         if was == Phase::Running {
-            self.stop_keeping_room_for(worker);
+            self.dismiss(id);
         }
+        self.queues.count(&account, |tally| tally.apps -= 1);
+        self.drop_claim(id);
         self.waiting.remove(&id);
         self.deadlines.cancel(&id);
         self.timers.cancel(&Timer::Feasibility(id));
@@ -159,7 +172,7 @@ impl Cluster {
     pub(super) fn retain(&mut self, id: AppId, ended: EndedApp) {
         self.ended.insert(id, ended);
         self.ended_order.push_back(id);
-        if self.ended_order.len() > self.retained.max(1)
+        if self.ended_order.len() > self.config.retained_applications.max(1)
             && let Some(oldest) = self.ended_order.pop_front()
             && let Some(EndedApp { token, report }) = self.ended.remove(&oldest)
         {

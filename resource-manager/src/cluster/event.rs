@@ -1,15 +1,17 @@
 //! What goes into the core, and what comes out.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bobbin_protocol::messages::{
-    AppReport, Command, LogRequest, MasterToRm, NodeInfo, NodeReport, NodeToRm, RmRequest,
-    RmToMaster, RmToNode, Welcome,
+    AppReport, Command, LogRequest, MasterToRm, NodeInfo, NodeReport, NodeToRm, QueueReport,
+    RmRequest, RmToMaster, RmToNode, Welcome,
 };
 use bobbin_protocol::{AppId, ContainerId, NodeName, Refusal, Resources, Role};
 
 use super::Write;
+use crate::Config;
 
 /// One request and all that follows it. The shell never uses the same pair of numbers twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,6 +34,8 @@ pub enum Event {
         /// What it asked.
         request: RmRequest,
     },
+    /// The admin opened a stream to ask for a reload, and these are the settings that were read.
+    Reload(StreamId, Box<Config>),
     /// An NM spoke in its session.
     FromNode(StreamId, NodeToRm),
     /// A master spoke in its session.
@@ -71,6 +75,10 @@ pub enum Message {
     Apps(Vec<AppReport>),
     /// Every node's report.
     Nodes(Vec<NodeReport>),
+    /// Every queue's report.
+    Queues(Vec<QueueReport>),
+    /// The settings are in force, with these notes.
+    Reloaded(Vec<String>),
     /// The reply is what that node answers to this request.
     Log(LogSource, LogRequest),
     /// The reply that opens a master's session.
@@ -87,6 +95,8 @@ pub enum Message {
         user: Arc<str>,
         /// What it is granted.
         resources: Resources,
+        /// How many it is granted of each countable resource.
+        counted: BTreeMap<String, u32>,
         /// What it runs.
         command: Arc<Command>,
     },

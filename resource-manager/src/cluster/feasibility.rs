@@ -6,7 +6,10 @@ use bobbin_protocol::messages::{AppState, MasterPlace, RmToMaster, Submission};
 use bobbin_protocol::{AppId, Resources};
 
 use super::Cluster;
-use super::app::{Ask, Outcome, Phase};
+use super::app::{Outcome, Phase};
+use super::asks::{Ask, Request};
+use super::fit::{Lot, crew, total};
+use super::sizes::resources;
 use super::timers::{Timer, millis};
 use crate::limits::{JOINING, NO_NODE_PATIENCE};
 
@@ -50,12 +53,14 @@ impl Cluster {
         }
     }
 
-    /// Drops each of an application's asks for which `why` gives a reason, and tells its master.
+    /// Drops each of an application's requests that has an ask for which `why` gives a reason, and
+    /// tells its master.
     pub(super) fn refuse_asks(&mut self, id: AppId, why: impl Fn(&Self, &Ask) -> Option<String>) {
-        let asks = self.apps[&id].asks.from(0);
-        let refused: Vec<(String, Vec<u32>)> = asks
-            .filter_map(|(_, ask)| Some((why(self, ask)?, ask.numbers.iter().copied().collect())))
-            .collect();
+        let refusal = |request: &Request| {
+            Some((request.asks.iter().find_map(|ask| why(self, ask))?, request.numbers().collect()))
+        };
+        let refused: Vec<(String, Vec<u32>)> =
+            self.apps[&id].asks.iter().filter_map(refusal).collect();
         for (reason, containers) in refused {
             let asks = &mut self.app_mut(id).asks;
             containers.iter().for_each(|&number| asks.remove(number));
@@ -64,20 +69,57 @@ impl Cluster {
         }
     }
 
+    /// Only sizes count here. A label or a countable resource that no node has is waited for.
     pub(super) fn why_impossible(&self, submission: &Submission) -> Option<String> {
         let master = match submission.master {
             MasterPlace::Container(size) => Some(size),
             MasterPlace::Client => None,
         };
         let alone = master.and_then(|size| self.why_too_large("the master", size, MASTER_FLAGS));
-        let alone = alone.or_else(|| self.why_too_large(WORKER, submission.workers.first().map(|it| it.least)?, WORKER_FLAGS));
-        alone.or_else(|| self.why_not_together(master?, submission.workers.first().map(|it| it.least)?))
+        alone.or_else(|| self.why_too_many(master, &crew(&submission.workers)))
+    }
+
+    /// Why `lots` could not run at once, beside a master of that size, on the empty nodes.
+    pub(super) fn why_too_many(&self, master: Option<Resources>, lots: &[Lot]) -> Option<String> {
+        let index = self.nodes.index();
+        let beside = if master.is_some() { " beside the master" } else { "" };
+        let cure = "ask for fewer or smaller ones, or add nodes";
+        let each = lots.iter().find_map(|Lot { need, count }| {
+            let size = need.size();
+            let alone = self.why_too_large(WORKER, size, WORKER_FLAGS);
+            alone.or_else(|| self.why_not_together(master?, size)).or_else(|| {
+                let most = if need.spread.is_some() { 1 } else { u64::MAX };
+                let slots = |it: Resources| {
+                    (it.cores.0 / size.cores.0).min(it.memory.0 / size.memory.0).min(most)
+                };
+                let sizes = || index.by_capacity.sizes();
+                let all: u64 = sizes().map(|(it, nodes)| slots(it) * nodes as u64).sum();
+                let master = master.unwrap_or_default();
+                let homes = sizes().filter(|&(it, _)| master.fits_in(it));
+                let lost = homes.map(|(it, _)| slots(it) - slots(it.saturating_sub(master))).min();
+                let room = all - lost.unwrap_or(0);
+                let apart = if need.spread.is_some() { ", each on its own node" } else { "" };
+                (room < *count as u64).then(|| {
+                    format!(
+                        "{count} containers of {size} must run at once{apart}, and the cluster \
+                         has room for {room}{beside}: {cure}"
+                    )
+                })
+            })
+        });
+        let room = resources(&index.capacity).saturating_sub(master.unwrap_or_default());
+        let all = resources(&total(lots));
+        each.or_else(|| {
+            (!all.fits_in(room)).then(|| {
+                format!("containers of {all} in all must run at once, and the cluster has {room}{beside}: {cure}")
+            })
+        })
     }
 
     /// An application's own master outlasts all that it asks for, so that room never comes free.
     pub(super) fn why_never_granted(&self, id: AppId, ask: &Ask) -> Option<String> {
-        let least = ask.least;
-        let name = match &ask.node {
+        let least = ask.need.size();
+        let name = match &ask.need.node {
             Some(name) => name,
             None => {
                 let mut hosts = self.nodes.index().by_capacity.holding(least);
@@ -105,7 +147,7 @@ impl Cluster {
         if nodes.holding(need).next().is_some() {
             return None;
         }
-        let nearest = nodes.sizes().max_by_key(|size| {
+        let nearest = nodes.sizes().map(|(size, _)| size).max_by_key(|size| {
             (size.cores >= need.cores, size.memory >= need.memory, size.memory, size.cores)
         });
         Some(nearest.map_or(NO_NODES.to_owned(), |nearest| {

@@ -1,42 +1,81 @@
 //! Checks and caps on what peers supply. What must be exact is refused, and what only informs is cut.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bobbin_protocol::Resources;
 use bobbin_protocol::messages::{
-    AppReport, Command, ContainerState, Exit, MasterPlace, NodeInfo, Program, Progress, Submission,
+    AppReport, Command, ContainerState, Exit, MasterPlace, Needs, NodeInfo, Program, Progress,
+    Submission,
 };
 
 use crate::limits::{
-    ACTIVITIES, BRIEF_BYTES, COMMAND_BYTES, COUNTERS, LABEL_BYTES, LARGEST_NODE, REASON_BYTES,
-    SHIPPED_FILES,
+    ACTIVITIES, APP_CONTAINERS, BRIEF_BYTES, COMMAND_BYTES, COUNTERS, LABEL_BYTES, LARGEST_NODE,
+    REASON_BYTES, SHAPES, SHIPPED_FILES, TAGS,
 };
-
-/// The only queue.
-const QUEUE: &str = "default";
+use crate::queue::Resource;
 
 pub(super) fn check_submission(submission: &Submission) -> Result<(), String> {
     check_label("--name", &submission.name)?;
     check_label("--unique", submission.unique.as_deref().unwrap_or_default())?;
     check_label("--queue", &submission.queue)?;
-    if submission.queue != QUEUE {
-        return Err(format!("there is no queue `{}`: use --queue {QUEUE}", submission.queue));
-    }
     if let MasterPlace::Container(size) = submission.master {
         check_size("the master", size)?;
     }
-    submission.workers.first().map(|it| it.least).map_or(Ok(()), |size| check_size("a worker", size))?;
+    let workers: u64 = submission.workers.iter().map(|shape| u64::from(shape.count)).sum();
+    if submission.workers.len() > SHAPES || workers > APP_CONTAINERS as u64 {
+        return Err(format!(
+            "an application may need {APP_CONTAINERS} containers of {SHAPES} kinds: ask for fewer"
+        ));
+    }
+    for shape in &submission.workers {
+        check_size("a worker", shape.least)?;
+        check_needs(&shape.needs)?;
+    }
     check_command(&submission.command)
 }
 
 pub(super) fn check_node(info: &NodeInfo) -> Result<(), String> {
     check_label("--rack", &info.rack)?;
     check_label("the architecture", &info.arch)?;
+    check_labels("--label", &info.labels)?;
+    check_counted(&info.counted)?;
+    check_names("a queue that a node is kept for", info.only_queues.iter())?;
+    check_names("a resource that a node is kept for", info.only_for.iter())?;
     check_size("a node", info.capacity)?;
     if !info.capacity.fits_in(LARGEST_NODE) {
         return Err(format!("a node may offer at most {LARGEST_NODE}: lower --cores or --memory"));
     }
     Ok(())
+}
+
+pub(super) fn check_needs(needs: &Needs) -> Result<(), String> {
+    check_labels("--require", &needs.labels)?;
+    check_counted(&needs.counted)
+}
+
+fn check_labels(what: &str, labels: &BTreeMap<String, String>) -> Result<(), String> {
+    check_names(what, labels.keys())?;
+    labels.values().try_for_each(|value| check_label(what, value))
+}
+
+fn check_counted(counted: &BTreeMap<String, u32>) -> Result<(), String> {
+    match counted.keys().find(|name| !matches!(Resource::named(name), Resource::Counted(_))) {
+        Some(name) => Err(format!("`{name}` is not a countable resource: use --{name}")),
+        None => check_names("--resource", counted.keys()),
+    }
+}
+
+fn check_names<'a>(
+    what: &str,
+    mut names: impl ExactSizeIterator<Item = &'a String>,
+) -> Result<(), String> {
+    if names.len() > TAGS {
+        return Err(format!("{what} may be given {TAGS} times at most"));
+    }
+    names.try_for_each(|name| match name.is_empty() {
+        true => Err(format!("{what} needs a name")),
+        false => check_label(what, name),
+    })
 }
 
 pub(super) fn check_size(what: &str, size: Resources) -> Result<(), String> {

@@ -1,17 +1,19 @@
 //! What masters say, and what they are told.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bobbin_protocol::messages::{ContainerReport, MasterToRm, RmToMaster, RmToNode, Want, Welcome};
 use bobbin_protocol::{AppId, AttemptId, ContainerId, Refusal, RefusalKind};
 
-use super::app::{App, Ask, Phase};
-use super::input::{check_command, check_size, command_bytes, cut_progress};
+use super::app::{App, Phase, Terms};
+use super::asks::{Ask, Request};
+use super::claims::Kind;
+use super::fit::Need;
+use super::input::{check_command, check_needs, check_size, command_bytes, cut_progress};
+use super::sizes::{resources, with_counts};
 use super::{Cluster, Message, Stream, StreamId};
-use crate::limits::{APP_CONTAINERS, WAITING_COMMAND_BYTES};
-
-pub(super) const RELEASED: &str = "its master released it";
+use crate::limits::{APP_CONTAINERS, AVOIDED_NODES, NEAR_NODES, WAITING_COMMAND_BYTES};
 
 impl Cluster {
     pub(super) fn open_master_session(
@@ -42,7 +44,11 @@ impl Cluster {
         let Some(stream) = self.welcomed_session(id) else { return };
         let app = &self.apps[&id];
         let command = app.submission.command.clone();
-        let welcome = Welcome { command, workers: app.submission.workers.clone(), nodes: self.nodes.infos().collect() };
+        let welcome = Welcome {
+            command,
+            workers: app.submission.workers.clone(),
+            nodes: self.nodes.infos().collect(),
+        };
         let mut news = Vec::new();
         for worker in app.workers() {
             let ContainerReport { id, node, resources, .. } = worker.report.clone();
@@ -54,6 +60,7 @@ impl Cluster {
         for message in news {
             self.send(stream, Message::ToMaster(message));
         }
+        self.step.warned.insert(id);
     }
 
     fn welcomed_session(&self, id: AppId) -> Option<StreamId> {
@@ -89,7 +96,12 @@ impl Cluster {
         }
         match message {
             MasterToRm::Want(wants) => {
-                wants.into_iter().for_each(|want| self.want(id, want));
+                by_gang(wants).into_iter().for_each(|wants| self.want(id, wants));
+                if let Some(Kind::Promise { unasked }) =
+                    self.claims.get_mut(id).map(|it| &mut it.kind)
+                {
+                    *unasked = false;
+                }
                 self.step.asking.insert(id);
                 self.step.considered.push(stream);
             }
@@ -100,6 +112,9 @@ impl Cluster {
             MasterToRm::Acknowledge(numbers) => {
                 numbers.into_iter().for_each(|number| self.acknowledge(id, number));
             }
+            MasterToRm::Precious(numbers) => {
+                self.app_mut(id).precious = numbers.into_iter().take(APP_CONTAINERS).collect();
+            }
             MasterToRm::Progress(progress) => {
                 self.app_mut(id).progress = cut_progress(progress);
                 self.step.changed.insert(id);
@@ -108,37 +123,81 @@ impl Cluster {
         }
     }
 
-    fn want(&mut self, id: AppId, want: Want) {
-        let app = &self.apps[&id];
-        let is_new = |number: &u32| *number <= ContainerId::MASTER || !app.knows(*number);
-        let numbers: BTreeSet<u32> = want.containers.into_iter().filter(is_new).collect();
-        if numbers.is_empty() {
+    /// Takes in one want, or all of a gang's.
+    fn want(&mut self, id: AppId, wants: Vec<Want>) {
+        let lowest = wants.iter().flat_map(|want| &want.containers).min().copied();
+        let gang = lowest.filter(|_| wants[0].gang.is_some());
+        let app = self.app_mut(id);
+        let (mut asks, mut seen) = (Vec::new(), BTreeSet::new());
+        for Want {
+            containers, least, most, node, mut near, avoid, needs, spread, command, ..
+        } in wants
+        {
+            let most = with_counts(most, &needs.counted);
+            let need = Need {
+                node,
+                avoid: avoid.into_iter().collect(),
+                spread,
+                ..Need::new(least, needs)
+            };
+            let mut numbers = BTreeSet::new();
+            for number in containers.into_iter().filter(|&number| seen.insert(number)) {
+                if number <= ContainerId::MASTER || !app.knows(number) {
+                    numbers.insert(number);
+                } else if let Some(known) =
+                    app.containers.get_mut(&number).filter(|_| app.inherited)
+                {
+                    // The nodes could not tell a restarted RM how it was asked for.
+                    known.terms = Terms { least: need.least.capped_at(&known.size), spread, gang };
+                }
+            }
+            near.truncate(NEAR_NODES);
+            let (command_bytes, command) = (command_bytes(&command), Arc::new(command));
+            if !numbers.is_empty() {
+                asks.push(Ask { numbers, need, most, near, command, command_bytes });
+            }
+        }
+        if asks.is_empty() {
             return;
         }
-        let Want { least, most, node, command, .. } = want;
-        let command_bytes = command_bytes(&command);
-        let ask = Ask { numbers, least, most, node, command: Arc::new(command), command_bytes };
-        let never = self.why_never_granted(id, &ask);
-        let held = never.is_some() && ask.node.is_none() && self.patience().is_some();
-        if let Some(reason) = check_ask(app, &ask).err().or(never.filter(|_| !held)) {
-            let containers = ask.numbers.into_iter().collect();
-            return self.tell_master(id, RmToMaster::Refused { containers, reason });
+        let request = Request { asks, gang, since: self.totals.granted };
+        let verdict = check_request(&self.apps[&id], &request)
+            .and_then(|()| self.must_await_nodes(id, &request));
+        match verdict {
+            Ok(held) => {
+                self.app_mut(id).asks.push(request);
+                self.waiting.insert(id);
+                if held {
+                    self.await_nodes(id);
+                }
+            }
+            Err(reason) => {
+                let containers = request.numbers().collect();
+                self.tell_master(id, RmToMaster::Refused { containers, reason });
+            }
         }
-        self.app_mut(id).asks.push(ask);
-        self.waiting.insert(id);
-        if held {
-            self.await_nodes(id);
+    }
+
+    /// Whether only a node that has yet to join could hold a request. It is an error if none is
+    /// to be expected.
+    fn must_await_nodes(&self, id: AppId, request: &Request) -> Result<bool, String> {
+        let never = request
+            .asks
+            .iter()
+            .find_map(|ask| Some((self.why_never_granted(id, ask)?, ask.need.node.is_some())));
+        let too_many = || request.gang.and_then(|_| self.why_too_many(None, &request.lots()));
+        match never.or_else(|| Some((too_many()?, false))) {
+            Some((reason, pinned)) if pinned || self.patience().is_none() => Err(reason),
+            never => Ok(never.is_some()),
         }
     }
 
     fn release(&mut self, id: AppId, number: u32) {
         let app = self.app_mut(id);
         app.asks.remove(number);
-        let worker = app.containers.get_mut(&number).filter(|_| number != ContainerId::MASTER);
-        if let Some(worker) = worker.filter(|worker| worker.exit().is_none() && !worker.released) {
-            worker.released = true;
-            let ContainerReport { id, node, .. } = worker.report.clone();
-            self.tell_node(&node, RmToNode::Stop { id, reason: RELEASED.to_owned() });
+        let container = app.attempt.container(number);
+        if !container.is_master() {
+            self.stop_container(container, "its master released it");
         }
     }
 
@@ -154,28 +213,51 @@ impl Cluster {
     }
 }
 
+/// The wants in their order, but with each gang's together.
+fn by_gang(wants: Vec<Want>) -> Vec<Vec<Want>> {
+    let (mut groups, mut places) = (Vec::new(), BTreeMap::new());
+    for want in wants {
+        let place =
+            want.gang.map_or(groups.len(), |gang| *places.entry(gang).or_insert(groups.len()));
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(want);
+    }
+    groups
+}
+
+fn check_request(app: &App, request: &Request) -> Result<(), String> {
+    request.asks.iter().try_for_each(|ask| check_ask(app, ask))?;
+    if app.containers.len() + app.asks.len() + request.numbers().count() > APP_CONTAINERS {
+        return Err(format!("an application may have {APP_CONTAINERS} containers: ask for fewer"));
+    }
+    let bytes: usize = request.asks.iter().map(|ask| ask.command_bytes).sum();
+    if app.asks.command_bytes() + bytes > WAITING_COMMAND_BYTES {
+        return Err(format!(
+            "the commands of waiting containers may take {WAITING_COMMAND_BYTES} bytes: ask for \
+             fewer at a time"
+        ));
+    }
+    Ok(())
+}
+
 fn check_ask(app: &App, ask: &Ask) -> Result<(), String> {
     if ask.numbers.first().is_some_and(|&number| number <= ContainerId::MASTER) {
         return Err(format!("containers must be numbered above {}", ContainerId::MASTER));
     }
-    check_size("a container", ask.least)?;
-    if !ask.least.fits_in(ask.most) {
-        return Err(format!("a want's least ({}) is above its most ({})", ask.least, ask.most));
+    let (least, most) = (ask.need.size(), resources(&ask.most));
+    check_size("a container", least)?;
+    check_needs(&ask.need.needs)?;
+    if ask.need.avoid.len() > AVOIDED_NODES {
+        return Err(format!("a want may avoid {AVOIDED_NODES} nodes at most: name fewer"));
+    }
+    if !least.fits_in(most) {
+        return Err(format!("a want's least ({least}) is above its most ({most})"));
     }
     check_command(&ask.command)?;
     let submitted: BTreeSet<_> =
         app.submission.command.shipped().map(|it| (it.hash, it.len)).collect();
     if let Some(file) = ask.command.shipped().find(|it| !submitted.contains(&(it.hash, it.len))) {
         return Err(format!("`{}` was not submitted: ship it with --file", file.name));
-    }
-    if app.containers.len() + app.asks.len() + ask.numbers.len() > APP_CONTAINERS {
-        return Err(format!("an application may have {APP_CONTAINERS} containers: ask for fewer"));
-    }
-    if app.asks.command_bytes() + ask.command_bytes > WAITING_COMMAND_BYTES {
-        return Err(format!(
-            "the commands of waiting containers may take {WAITING_COMMAND_BYTES} bytes: ask for \
-             fewer at a time"
-        ));
     }
     Ok(())
 }

@@ -4,35 +4,59 @@
 //! same events at the same times always give the same effects.
 
 mod access;
+mod admission;
 mod app;
+mod asks;
+mod attempts;
 mod audit;
+mod claims;
+mod containers;
+mod diagnosis;
 mod ending;
+mod entitlement;
 mod event;
 mod feasibility;
+mod fit;
+mod forecast;
+mod index;
 mod input;
 mod master_session;
 mod node_session;
 mod nodes;
 mod placement;
+mod planner;
+mod preemption;
+mod queues;
 mod record;
 mod recovery;
 mod reports;
+mod requests;
+mod reservation;
+mod review;
+mod settings;
+mod sizes;
+mod standing;
 mod submit;
 mod timers;
+mod turns;
+mod victims;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bobbin_protocol::messages::{AppState, RmRequest, RmToMaster};
-use bobbin_protocol::{AppId, NodeName, Refusal, RefusalKind, Role};
+use bobbin_protocol::messages::{AppState, RmToMaster};
+use bobbin_protocol::{AppId, ContainerId, NodeName};
 
 pub(crate) use self::access::authorize;
+use self::admission::Crew;
 use self::app::{App, Outcome};
+use self::claims::Claims;
 pub use self::event::{Effects, Event, LogSource, Message, StreamId};
 pub(crate) use self::input::abridge;
-use self::nodes::{Nodes, Shape};
+use self::nodes::Nodes;
+use self::queues::Queues;
 pub use self::record::{AppRecord, EndedApp, LiveApp, NodeRecord, Stored, Write};
 pub use self::reports::{Census, Totals};
 use self::timers::{Timer, Timers, millis};
@@ -41,9 +65,9 @@ use crate::{Config, limits};
 
 /// Everything that the RM knows.
 pub struct Cluster {
-    policy: Box<dyn QueuePolicy>,
-    node_timeout: Duration,
-    retained: usize,
+    policies: Vec<Box<dyn QueuePolicy>>,
+    /// The settings in force, but for the queues'.
+    config: Config,
     epoch: u64,
     last_number: u32,
     arrivals: u64,
@@ -58,6 +82,7 @@ pub struct Cluster {
     timers: Timers<Timer>,
 
     nodes: Nodes,
+    queues: Queues,
     apps: BTreeMap<AppId, App>,
     ended: BTreeMap<AppId, EndedApp>,
     ended_order: VecDeque<AppId>,
@@ -66,8 +91,15 @@ pub struct Cluster {
     streams: BTreeMap<StreamId, Stream>,
     /// The applications that wait for a container, their master's or another.
     waiting: BTreeSet<AppId>,
-    /// How many admitted applications need a worker of each size.
-    workers: BTreeMap<Shape, usize>,
+    /// How many running applications need each crew.
+    crews: BTreeMap<Crew, usize>,
+    claims: Claims,
+    /// The containers that are warned, are being stopped, or whose application is ending.
+    leaving: BTreeMap<ContainerId, NodeName>,
+    /// Whether anything has changed since those who wait were last reviewed.
+    unreviewed: bool,
+    /// Those who have had their turn in a round of reviews that is not yet over.
+    reviewed: BTreeSet<AppId>,
     /// Whether nodes that the last RM knew have yet to say what they hold.
     recovering: bool,
 
@@ -93,6 +125,10 @@ struct Step {
     roomier: bool,
     /// Whether masters have yet to hear of a node that came or went.
     nodes_changed: bool,
+    /// Applications whose containers have been warned or spared.
+    warned: BTreeSet<AppId>,
+    /// Applications whose reason for waiting may have changed.
+    unexplained: BTreeSet<AppId>,
     /// The sessions that are owed a `Considered`.
     considered: Vec<StreamId>,
     /// Applications whose record has changed.
@@ -103,11 +139,19 @@ struct Step {
 
 impl Cluster {
     /// Takes over from what was stored. `now` is in Unix milliseconds, here and in every step.
-    pub fn new(config: &Config, policy: Box<dyn QueuePolicy>, stored: Stored, now: u64) -> Self {
+    /// It fails if the settings name a policy that is not among `policies`.
+    pub fn new(
+        config: &Config,
+        policies: Vec<Box<dyn QueuePolicy>>,
+        stored: Stored,
+        now: u64,
+    ) -> anyhow::Result<Self> {
+        config.check_policies(&policies)?;
+        let mut queues = Queues::default();
+        queues.configure(config, &policies);
         let mut cluster = Self {
-            policy,
-            node_timeout: config.node_timeout,
-            retained: config.retained_applications,
+            policies,
+            config: config.clone(),
             epoch: stored.epoch,
             last_number: 0,
             arrivals: 0,
@@ -117,6 +161,7 @@ impl Cluster {
             awake: 0,
             timers: Timers::default(),
             nodes: Nodes::default(),
+            queues,
             apps: BTreeMap::new(),
             ended: BTreeMap::new(),
             ended_order: VecDeque::new(),
@@ -124,12 +169,16 @@ impl Cluster {
             unique_keys: BTreeMap::new(),
             streams: BTreeMap::new(),
             waiting: BTreeSet::new(),
-            workers: BTreeMap::new(),
+            crews: BTreeMap::new(),
+            claims: Claims::default(),
+            leaving: BTreeMap::new(),
+            unreviewed: false,
+            reviewed: BTreeSet::new(),
             recovering: false,
             step: Step::default(),
         };
         cluster.restore(stored);
-        cluster
+        Ok(cluster)
     }
 
     /// Takes in `events`, which may be none, and the passing of time.
@@ -147,7 +196,19 @@ impl Cluster {
         self.finish_recovery();
         self.announce_nodes();
         self.place();
+        self.review();
+        self.place();
+        for id in take(&mut self.step.warned) {
+            self.warn(id);
+        }
+        for id in take(&mut self.step.unexplained) {
+            self.explain(id);
+        }
         for stream in take(&mut self.step.considered) {
+            if let Some(Stream::Master(id)) = self.streams.get(&stream) {
+                let headroom = self.headroom(&self.apps[id]);
+                self.send(stream, Message::ToMaster(RmToMaster::Headroom(headroom)));
+            }
             self.send(stream, Message::ToMaster(RmToMaster::Considered));
         }
         for id in take(&mut self.step.unsaved) {
@@ -167,58 +228,6 @@ impl Cluster {
         timer.into_iter().chain(deadline).min().map(Duration::from_millis)
     }
 
-    fn handle(&mut self, event: Event) {
-        match event {
-            Event::Request { stream, role, request } => {
-                if let Err(refusal) = self.request(stream, &role, request) {
-                    self.answer(stream, Message::Refused(refusal));
-                }
-            }
-            Event::FromNode(stream, message) => {
-                if let Some(Stream::Node(name)) = self.streams.get(&stream) {
-                    self.hear_node(&name.clone(), message);
-                }
-            }
-            Event::FromMaster(stream, message) => {
-                if let Some(&Stream::Master(id)) = self.streams.get(&stream) {
-                    self.hear_master(id, stream, message);
-                }
-            }
-            Event::Closed(stream) => self.forget_stream(stream),
-        }
-    }
-
-    fn request(
-        &mut self,
-        stream: StreamId,
-        role: &Role,
-        request: RmRequest,
-    ) -> Result<(), Refusal> {
-        authorize(role, &request)?;
-        let answer = match (request, role) {
-            (RmRequest::Submit(submission), _) => self.submit(stream, role, *submission)?,
-            (RmRequest::List, _) => Message::Apps(self.list()),
-            (RmRequest::Status(id), _) => Message::App(Arc::new(self.status(id)?)),
-            (RmRequest::Nodes, _) => Message::Nodes(self.nodes.reports()),
-            (RmRequest::Kill { app, reason }, _) => self.kill(role, app, reason)?,
-            (RmRequest::Conclude { app, exit_code }, _) => self.conclude(role, app, exit_code)?,
-            (RmRequest::Watch(id), _) => return self.watch(stream, id),
-            (RmRequest::ReadLog(request), _) => return self.read_log(stream, role, request),
-            (RmRequest::NodeSession(registration), _) => {
-                return self.register(stream, *registration);
-            }
-            (RmRequest::MasterSession, &Role::Attempt(attempt)) => {
-                return self.open_master_session(stream, attempt);
-            }
-            _ => {
-                let message = "the resource manager does not serve this request: upgrade it";
-                return Err(Refusal::new(RefusalKind::Unsupported, message));
-            }
-        };
-        self.answer(stream, answer);
-        Ok(())
-    }
-
     fn expire(&mut self) {
         let mut silent = Vec::new();
         while let Some(timer) = self.timers.pop_due(self.awake) {
@@ -226,6 +235,8 @@ impl Cluster {
                 Timer::Silence(name) => silent.push(name),
                 Timer::Feasibility(id) => self.give_up_on_impossible(id),
                 Timer::Removal(id) => self.give_up_on_removal(id),
+                Timer::Claim(id) => self.claim_due(id),
+                Timer::Review => {}
                 Timer::Abandoned(id) => {
                     let why = format!(
                         "its client-mode master and its submitter have been gone for {:?}",

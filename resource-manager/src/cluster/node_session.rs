@@ -7,13 +7,15 @@ use bobbin_protocol::messages::{
 };
 use bobbin_protocol::{AppId, ContainerId, NodeName, Refusal, RefusalKind};
 
-use super::app::{Container, Phase};
+use super::app::{Container, Phase, Terms};
+use super::fit::Lot;
 use super::input::check_node;
-use super::master_session::RELEASED;
 use super::nodes::{Link, Node};
+use super::sizes::with_counts;
 use super::timers::Timer;
 use super::{Cluster, Message, NodeRecord, Stream, StreamId, Write};
 use crate::limits::{HEARTBEATS_PER_TIMEOUT, LARGEST_NODE, NODES};
+use crate::queue::Amounts;
 
 impl Cluster {
     pub(super) fn register(
@@ -30,7 +32,7 @@ impl Cluster {
                 return Err(invalid(format!(
                     "the node at {} is already named {name}: choose another name with --name, or, \
                      if that one has just died, try again in {:?}",
-                    node.info.address, self.node_timeout
+                    node.info.address, self.config.node_timeout
                 )));
             }
             Some(_) => self.lose_nodes(std::slice::from_ref(&name), "another took its name"),
@@ -54,11 +56,15 @@ impl Cluster {
             self.step.nodes_changed = true;
         }
         self.nodes.admit(record, Link::Open(stream));
+        self.queues.resolve(&self.nodes.index().capacity);
         self.streams.insert(stream, Stream::Node(name.clone()));
-        self.start_timer(Timer::Silence(name.clone()), self.node_timeout);
+        self.start_timer(Timer::Silence(name.clone()), self.config.node_timeout);
         self.step.roomier = true;
         self.send(stream, Message::Done);
-        self.tell_node(&name, RmToNode::HeartbeatEvery(self.node_timeout / HEARTBEATS_PER_TIMEOUT));
+        self.tell_node(
+            &name,
+            RmToNode::HeartbeatEvery(self.config.node_timeout / HEARTBEATS_PER_TIMEOUT),
+        );
         self.reconcile(&name, containers, apps, expected);
         if resized {
             self.doubt_waiting_apps();
@@ -96,17 +102,22 @@ impl Cluster {
         for container in held {
             let id = container.id;
             if expected && self.is_adoptable(id) {
-                self.add_container(id, name, container.resources.capped_at(LARGEST_NODE), None);
+                let size = held_size(&container);
+                let terms = presumed_terms(&self.apps[&id.app()].crew.lots, &size);
+                self.add_container(id, name, size, terms, None);
             }
             self.container_changed(name, container);
-            if self.container_on(name, id).is_some_and(|it| it.released && it.exit().is_none()) {
-                self.tell_node(name, RmToNode::Stop { id, reason: RELEASED.to_owned() });
+            let live = self.container_on(name, id).filter(|it| it.exit().is_none());
+            if let Some(reason) = live.and_then(|it| it.stopping.clone()) {
+                self.tell_node(name, RmToNode::Stop { id, reason });
             }
         }
         for id in missing {
             match self.container_on(name, id) {
-                None => self.nodes.discharge(name, id),
-                Some(it) if it.released => self.end_container(id, Exit::Stopped(RELEASED.into())),
+                None => self.discharge(name, id),
+                Some(Container { stopping: Some(why), .. }) => {
+                    self.end_container(id, Exit::Stopped(why.clone()))
+                }
                 Some(it) if it.command.is_some() && !self.apps[&id.app()].is_ending() => {
                     self.launch(id);
                 }
@@ -125,12 +136,11 @@ impl Cluster {
 
     /// The container `id`, if the books have it on that node.
     fn container_on(&self, name: &NodeName, id: ContainerId) -> Option<&Container> {
-        let container = self.apps.get(&id.app())?.containers.get(&id.number)?;
-        Some(container).filter(|it| it.report.id == id && it.report.node == *name)
+        self.container(id).filter(|it| it.report.node == *name)
     }
 
     pub(super) fn hear_node(&mut self, name: &NodeName, message: NodeToRm) {
-        self.start_timer(Timer::Silence(name.clone()), self.node_timeout);
+        self.start_timer(Timer::Silence(name.clone()), self.config.node_timeout);
         match message {
             NodeToRm::Changed(container) => self.container_changed(name, container),
             NodeToRm::AppRemoved(id) => self.app_removed(name, id),
@@ -140,7 +150,7 @@ impl Cluster {
     }
 
     fn container_changed(&mut self, name: &NodeName, held: HeldContainer) {
-        let HeldContainer { id, resources, state, .. } = held;
+        let (size, HeldContainer { id, state, .. }) = (held_size(&held), held);
         let live = self.container_on(name, id).map(|container| container.exit().is_none());
         match (live, state) {
             (Some(true), ContainerState::Ended(exit)) => self.end_container(id, exit),
@@ -151,15 +161,15 @@ impl Cluster {
                 self.step.changed.insert(id.app());
             }
             (known, ContainerState::Ended(_)) => {
-                self.nodes.discharge(name, id);
-                self.step.roomier = true;
+                self.discharge(name, id);
                 if known.is_none() || id.is_master() {
                     self.tell_node(name, RmToNode::Acknowledge(id));
                 }
             }
             // Nobody wants it any more, but it takes room until it has gone.
             (_, _) => {
-                self.nodes.charge(name, id, resources.capped_at(LARGEST_NODE));
+                self.charge(name, id, size);
+                self.leaving.insert(id, name.clone());
                 let reason = "the resource manager had given it up".to_owned();
                 self.tell_node(name, RmToNode::Stop { id, reason });
             }
@@ -171,8 +181,7 @@ impl Cluster {
             return;
         }
         let Some(node) = self.nodes.get(name) else { return };
-        let all = id.attempt(0).container(0)..=id.attempt(u32::MAX).container(u32::MAX);
-        for container in node.containers.range(all).map(|(&id, _)| id).collect::<Vec<_>>() {
+        for container in node.containers_of(id).collect::<Vec<_>>() {
             self.drop_container(name, container, super::ending::ended_with_app());
         }
         self.nodes.set_app(name, id, false);
@@ -184,8 +193,7 @@ impl Cluster {
         if self.container_on(name, id).is_some_and(|container| container.exit().is_none()) {
             self.end_container(id, exit);
         }
-        self.nodes.discharge(name, id);
-        self.step.roomier = true;
+        self.discharge(name, id);
     }
 
     fn leave_node(&mut self, id: AppId, name: &NodeName) {
@@ -203,6 +211,7 @@ impl Cluster {
         }
         self.step.nodes_changed = true;
         self.step.roomier = true;
+        self.queues.resolve(&self.nodes.index().capacity);
         for node in lost {
             let name = &node.info.name;
             tracing::warn!("node {name} is lost: {why}");
@@ -211,7 +220,9 @@ impl Cluster {
             if let Some(session) = node.session() {
                 self.end_stream(session);
             }
-            for &id in node.containers.keys() {
+            self.drop_claims_on(name);
+            for (&id, charge) in &node.containers {
+                self.credit(id, charge);
                 self.drop_container(name, id, Exit::NodeLost);
             }
             for &id in &node.apps {
@@ -225,11 +236,11 @@ impl Cluster {
     fn doubt_waiting_apps(&mut self) {
         let empty = self.nodes.len() == 0;
         let doubted = self.apps.iter().filter(|(_, app)| {
-            !app.is_ending() && (app.is_waiting() || empty && app.submission.workers.first().map(|it| it.least).is_some())
+            !app.is_ending() && (app.is_waiting() || empty && !app.crew.lots.is_empty())
         });
         for id in doubted.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.refuse_asks(id, |cluster, ask| {
-                ask.node.as_ref().and_then(|_| cluster.why_never_granted(id, ask))
+                ask.need.node.as_ref().and_then(|_| cluster.why_never_granted(id, ask))
             });
             self.await_nodes(id);
         }
@@ -241,4 +252,16 @@ impl Cluster {
             self.send(session, Message::ToNode(message));
         }
     }
+}
+
+fn held_size(held: &HeldContainer) -> Amounts {
+    with_counts(held.resources.capped_at(LARGEST_NODE), &held.counted)
+}
+
+/// How a recovered container is taken to have been asked for, until its master says so again:
+/// workers that were submitted as having to run at once are one gang.
+fn presumed_terms(crew: &[Lot], size: &Amounts) -> Terms {
+    let fitting = crew.iter().map(|lot| &lot.need.least).filter(|least| least.fits_in(size));
+    let several = crew.iter().map(|lot| lot.count).sum::<usize>() > 1;
+    Terms { least: fitting.max().unwrap_or(size).clone(), spread: None, gang: several.then_some(0) }
 }

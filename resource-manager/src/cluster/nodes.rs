@@ -1,24 +1,34 @@
-//! The nodes, what each holds, and the indexes that find room without looking at them all.
+//! The nodes, and what each holds.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bobbin_protocol::messages::{NodeInfo, NodeReport, NodeState};
-use bobbin_protocol::{AppId, ContainerId, Cores, Memory, NodeName, Resources};
+use bobbin_protocol::{AppId, ContainerId, NodeName, Resources};
 
+use super::fit::Need;
+use super::index::{BySize, Index, Rank};
+use super::queues::Account;
+use super::sizes::{counts, resources, with_counts};
 use super::{NodeRecord, StreamId};
-use crate::limits::LOST_NODES;
+use crate::limits::{LOST_NODES, NODES_SORTED};
 use crate::queue::Amounts;
 
-/// A size, as a key.
-pub(super) type Shape = (Cores, Memory);
-
-pub(super) fn shape(size: Resources) -> Shape {
-    (size.cores, size.memory)
+/// A container takes some of both, so either is of no use without the other.
+pub(super) fn usable(free: Resources) -> Resources {
+    if free.cores.0 == 0 || free.memory.0 == 0 { Resources::default() } else { free }
 }
 
-pub(super) fn amounts(size: Resources) -> Amounts {
-    Amounts::new(size.cores.0, size.memory.0)
+/// What a container takes, and whom that counts against.
+pub(super) struct Charge {
+    pub(super) size: Amounts,
+    /// Nothing for a container of an application that is gone.
+    pub(super) account: Option<Account>,
 }
+
+/// The key under which the nodes that have a countable resource are listed. No label has it.
+const COUNTED: &str = "";
+
+type Walk<'a> = Box<dyn Iterator<Item = &'a Node> + 'a>;
 
 /// How the RM is in touch with a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,8 +45,10 @@ pub(super) struct Node {
     pub(super) instance: u128,
     pub(super) link: Link,
     /// What takes room on it. That includes containers that nobody wants, until they have ended.
-    pub(super) containers: BTreeMap<ContainerId, Resources>,
-    pub(super) used: Resources,
+    pub(super) containers: BTreeMap<ContainerId, Charge>,
+    /// Its capacity, countable resources included.
+    pub(super) offers: Amounts,
+    pub(super) used: Amounts,
     /// The part of `used` that masters hold.
     pub(super) masters: Resources,
     /// The live applications that may have files on it.
@@ -47,7 +59,22 @@ pub(super) struct Node {
 
 impl Node {
     pub(super) fn free(&self) -> Resources {
-        self.info.capacity.saturating_sub(self.used)
+        self.info.capacity.saturating_sub(resources(&self.used))
+    }
+
+    pub(super) fn is_kept(&self) -> bool {
+        !(self.info.only_queues.is_empty() && self.info.only_for.is_empty())
+    }
+
+    /// What it has free that any application could be given.
+    pub(super) fn free_to_all(&self) -> Resources {
+        let open = self.session().is_some() && !self.is_kept();
+        if open { usable(self.free()) } else { Resources::default() }
+    }
+
+    pub(super) fn containers_of(&self, app: AppId) -> impl Iterator<Item = ContainerId> {
+        let all = app.attempt(0).container(0)..=app.attempt(u32::MAX).container(u32::MAX);
+        self.containers.range(all).map(|(&id, _)| id)
     }
 
     /// What would be free if only masters ran.
@@ -62,76 +89,9 @@ impl Node {
         }
     }
 
-    fn rank(&self) -> Rank {
-        let load = amounts(self.used).dominant_share(amounts(self.info.capacity));
+    pub(super) fn rank(&self) -> Rank {
+        let load = self.used.dominant_share(&self.offers);
         (load, self.last_master, self.info.name.clone())
-    }
-}
-
-/// The order in which nodes are given work: by load, then by how long ago they got a master.
-type Rank = (u128, u64, NodeName);
-
-/// Nodes grouped by some size of theirs. A cluster has far fewer sizes than nodes.
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct BySize(BTreeMap<Shape, BTreeSet<NodeName>>);
-
-impl BySize {
-    /// The nodes whose size is at least `need`.
-    pub(super) fn holding(&self, need: Resources) -> impl Iterator<Item = &NodeName> {
-        let enough = self.0.range(shape(need)..).filter(move |(size, _)| size.1 >= need.memory);
-        enough.flat_map(|(_, names)| names)
-    }
-
-    pub(super) fn sizes(&self) -> impl Iterator<Item = Resources> {
-        self.0.keys().map(|&(cores, memory)| Resources::new(cores, memory))
-    }
-
-    fn insert(&mut self, size: Resources, name: &NodeName) {
-        self.0.entry(shape(size)).or_default().insert(name.clone());
-    }
-
-    fn remove(&mut self, size: Resources, name: &NodeName) {
-        let names = self.0.entry(shape(size)).or_default();
-        names.remove(name);
-        if names.is_empty() {
-            self.0.remove(&shape(size));
-        }
-    }
-}
-
-/// All that is derived from the nodes.
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct Index {
-    pub(super) by_capacity: BySize,
-    pub(super) by_room_beside_masters: BySize,
-    /// Only the nodes that can be given work are in this and in `ranked`.
-    pub(super) by_free: BySize,
-    ranked: BTreeSet<Rank>,
-    pub(super) capacity: Resources,
-    pub(super) expected: usize,
-}
-
-impl Index {
-    pub(super) fn add(&mut self, node: &Node) {
-        let name = &node.info.name;
-        self.by_capacity.insert(node.info.capacity, name);
-        self.by_room_beside_masters.insert(node.beside_masters(), name);
-        self.capacity += node.info.capacity;
-        self.expected += usize::from(node.link == Link::Expected);
-        if node.session().is_some() {
-            self.by_free.insert(node.free(), name);
-            self.ranked.insert(node.rank());
-        }
-    }
-
-    fn subtract(&mut self, node: &Node) {
-        let name = &node.info.name;
-        self.by_capacity.remove(node.info.capacity, name);
-        self.by_room_beside_masters.remove(node.beside_masters(), name);
-        self.by_free.remove(node.free(), name);
-        self.ranked.remove(&node.rank());
-        self.capacity = self.capacity.saturating_sub(node.info.capacity);
-        self.expected -= usize::from(node.link == Link::Expected);
     }
 }
 
@@ -141,6 +101,8 @@ pub(super) struct Nodes {
     live: BTreeMap<NodeName, Node>,
     lost: VecDeque<NodeInfo>,
     index: Index,
+    /// The live nodes by the key and the value of each label.
+    tagged: BTreeMap<(String, String), BTreeSet<NodeName>>,
     masters_placed: u64,
 }
 
@@ -178,11 +140,84 @@ impl Nodes {
         std::iter::from_fn(move || count.next().and_then(|_| fitting.next()))
     }
 
+    /// The fewest nodes that are known to include all that suit `need`, unless that is every node.
+    fn shortlist(&self, need: &Need) -> Option<&BTreeSet<NodeName>> {
+        let labels = need.needs.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let counted = need.needs.counted.iter().filter(|(_, count)| **count > 0);
+        let counted = counted.map(|(name, _)| (COUNTED, name.as_str()));
+        let tags = labels.chain(counted).chain(need.node.iter().map(|it| ("node", it.as_str())));
+        tags.map(|(key, value)| self.with_tag(key, value)).min_by_key(|names| names.len())
+    }
+
+    fn with_tag(&self, key: &str, value: &str) -> &BTreeSet<NodeName> {
+        static NONE: BTreeSet<NodeName> = BTreeSet::new();
+        self.tagged.get(&(key.to_owned(), value.to_owned())).unwrap_or(&NONE)
+    }
+
+    /// As [`Nodes::with_room`], among those that may suit `need`.
+    pub(super) fn candidates(&self, need: &Need) -> Walk<'_> {
+        match self.shortlist(need) {
+            Some(names) => self.with_room_among(names, need.size()),
+            None => Box::new(self.with_room(need.size())),
+        }
+    }
+
+    /// As [`Nodes::with_room`], in one rack.
+    pub(super) fn in_rack(&self, rack: &str, size: Resources) -> Walk<'_> {
+        self.with_room_among(self.with_tag("rack", rack), size)
+    }
+
+    fn with_room_among<'a>(&'a self, names: &'a BTreeSet<NodeName>, size: Resources) -> Walk<'a> {
+        if names.len() > NODES_SORTED {
+            return Box::new(self.with_room(size).filter(|node| names.contains(&node.info.name)));
+        }
+        let nodes = names.iter().map(|name| &self.live[name]);
+        let mut nodes: Vec<_> = nodes.filter(|node| size.fits_in(node.free())).collect();
+        nodes.sort_by_cached_key(|node| node.rank());
+        Box::new(nodes.into_iter())
+    }
+
+    /// Nodes that include all which suit `need` and are large enough for it by `sizes`.
+    pub(super) fn holding<'a>(&'a self, need: &Need, sizes: &'a BySize) -> Walk<'a> {
+        match self.shortlist(need) {
+            Some(names) => Box::new(names.iter().map(|name| &self.live[name])),
+            None => Box::new(sizes.holding(need.size()).map(|name| &self.live[name])),
+        }
+    }
+
+    /// The nodes that have the labels that `need` names, whatever else they lack.
+    pub(super) fn labelled<'a>(&'a self, need: &'a Need) -> impl Iterator<Item = &'a Node> {
+        let tags = need.needs.labels.iter().map(|(key, value)| self.with_tag(key, value));
+        let nodes: Walk<'_> = match tags.min_by_key(|names| names.len()) {
+            Some(names) => Box::new(names.iter().map(|name| &self.live[name])),
+            None => Box::new(self.iter()),
+        };
+        nodes.filter(|node| {
+            need.node.as_ref().is_none_or(|name| *name == node.info.name)
+                && need.needs.labels.iter().all(|(key, value)| node.info.label(key) == Some(value))
+        })
+    }
+
+    fn untag(&mut self, name: &NodeName) {
+        for tag in self.live.get(name).map(|node| tags(&node.info)).unwrap_or_default() {
+            let names = self.tagged.entry(tag.clone()).or_default();
+            names.remove(name);
+            if names.is_empty() {
+                self.tagged.remove(&tag);
+            }
+        }
+    }
+
     /// Adds a node, or renews what is known of one while keeping what it holds.
     pub(super) fn admit(&mut self, NodeRecord { info, instance }: NodeRecord, link: Link) {
         let name = info.name.clone();
+        self.untag(&name);
+        for tag in tags(&info) {
+            self.tagged.entry(tag).or_default().insert(name.clone());
+        }
+        let offers = with_counts(info.capacity, &info.counted);
         if self.live.contains_key(&name) {
-            return self.update(&name, |node| (node.info, node.link) = (info, link));
+            return self.update(&name, |it| (it.info, it.offers, it.link) = (info, offers, link));
         }
         self.lost.retain(|lost| lost.name != name);
         let node = Node {
@@ -190,7 +225,8 @@ impl Nodes {
             instance,
             link,
             containers: BTreeMap::new(),
-            used: Resources::default(),
+            offers,
+            used: Amounts::default(),
             masters: Resources::default(),
             apps: BTreeSet::new(),
             last_master: 0,
@@ -200,6 +236,7 @@ impl Nodes {
     }
 
     pub(super) fn lose(&mut self, name: &NodeName) -> Option<Node> {
+        self.untag(name);
         let node = self.live.remove(name)?;
         self.index.subtract(&node);
         self.lost.push_back(node.info.clone());
@@ -220,32 +257,34 @@ impl Nodes {
         }
     }
 
-    /// Takes room for a container, unless it already has it.
-    pub(super) fn charge(&mut self, name: &NodeName, id: ContainerId, size: Resources) {
+    /// Takes room for a container, and says so, unless it already has it.
+    pub(super) fn charge(&mut self, name: &NodeName, id: ContainerId, charge: Charge) -> bool {
+        if self.get(name).is_none_or(|node| node.containers.contains_key(&id)) {
+            return false;
+        }
         self.masters_placed += u64::from(id.is_master());
         let turn = self.masters_placed;
         self.update(name, |node| {
-            if node.containers.contains_key(&id) {
-                return;
-            }
-            node.containers.insert(id, size);
-            node.used += size;
+            node.used += &charge.size;
             if id.is_master() {
-                node.masters += size;
+                node.masters += resources(&charge.size);
                 node.last_master = turn;
             }
+            node.containers.insert(id, charge);
         });
+        true
     }
 
     /// Frees a container's room, if it has any.
-    pub(super) fn discharge(&mut self, name: &NodeName, id: ContainerId) {
+    pub(super) fn discharge(&mut self, name: &NodeName, id: ContainerId) -> Option<Charge> {
+        let charge = self.live.get_mut(name)?.containers.remove(&id)?;
         self.update(name, |node| {
-            let size = node.containers.remove(&id).unwrap_or_default();
-            node.used = node.used.saturating_sub(size);
+            node.used -= &charge.size;
             if id.is_master() {
-                node.masters = node.masters.saturating_sub(size);
+                node.masters = node.masters.saturating_sub(resources(&charge.size));
             }
         });
+        Some(charge)
     }
 
     fn update(&mut self, name: &NodeName, change: impl FnOnce(&mut Node)) {
@@ -265,17 +304,26 @@ impl Nodes {
                 Link::Broken => away("its connection ended"),
                 Link::Expected => away("it has not connected since the resource manager started"),
             },
-            used: node.used,
+            used: resources(&node.used),
+            counted: counts(&node.used),
             containers: node.containers.len() as u32,
         });
         let lost = self.lost.iter().map(|info| NodeReport {
             info: info.clone(),
             state: NodeState::Lost,
             used: Resources::default(),
+            counted: BTreeMap::new(),
             containers: 0,
         });
         let mut reports: Vec<_> = live.chain(lost).collect();
         reports.sort_by(|a, b| a.info.name.cmp(&b.info.name));
         reports
     }
+}
+
+fn tags(info: &NodeInfo) -> Vec<(String, String)> {
+    let keys = info.labels.keys().map(String::as_str).chain(["node", "rack", "arch"]);
+    let labels = keys.filter_map(|key| Some((key, info.label(key)?)));
+    let counted = info.counted.keys().map(|name| (COUNTED, name.as_str()));
+    labels.chain(counted).map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }

@@ -1,233 +1,230 @@
-//! Handing out room: the policy says to whom, and this says where.
+//! Handing out room: the policies say to whom, and this says where.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::sync::Arc;
 
-use bobbin_protocol::messages::{Command, ContainerReport, ContainerState, RmToMaster};
+use bobbin_protocol::messages::{Command, RmToMaster};
 use bobbin_protocol::{AppId, ContainerId, NodeName, Resources};
 
-use super::app::{App, Ask, Container, Hindrance, Phase};
-use super::nodes::{Node, amounts, shape};
-use super::timers::Timer;
-use super::{Cluster, Message};
+use super::Cluster;
+use super::app::{App, Phase, Terms};
+use super::asks::{Ask, Request};
+use super::fit::{Need, pack, total};
+use super::nodes::{Node, usable};
+use super::sizes::{amounts, resources};
+use super::turns::Turns;
 use crate::limits::NODES_COMPARED;
-use crate::queue::{Candidate, QueueView};
+use crate::queue::Amounts;
 
 /// A container that can start now.
-struct Grant {
+pub(super) struct Grant {
     number: u32,
     node: NodeName,
-    size: Resources,
+    size: Amounts,
     command: Arc<Command>,
+    terms: Terms,
 }
 
-/// What masters must leave free on each node that is the last to fit some admitted worker.
-type Guards = BTreeMap<NodeName, Resources>;
+impl Grant {
+    fn of(ask: &Ask, number: u32, gang: Option<u32>, node: &Node, size: Amounts) -> Self {
+        let terms = Terms { least: ask.need.least.clone(), spread: ask.need.spread, gang };
+        Self { number, node: node.info.name.clone(), size, command: ask.command.clone(), terms }
+    }
+}
 
 impl Cluster {
     /// Grants all that fits. What is left cannot fit until room grows, so until then only the
     /// applications that ask anew are weighed.
     pub(super) fn place(&mut self) {
-        let mut weighed = take(&mut self.step.asking);
-        weighed.retain(|id| self.apps.contains_key(id));
-        if take(&mut self.step.roomier) {
-            weighed.extend(&self.waiting);
+        while self.step.roomier || !self.step.asking.is_empty() {
+            let mut touched = take(&mut self.step.asking);
+            touched.retain(|id| self.apps.contains_key(id));
+            let mut weighed = touched.clone();
+            if take(&mut self.step.roomier) {
+                weighed.extend(&self.waiting);
+            }
+            self.serve(&weighed, &mut touched);
+            for &id in &touched {
+                let waits = self.apps[&id].is_waiting();
+                let _ = if waits { self.waiting.insert(id) } else { self.waiting.remove(&id) };
+                self.drop_claim_if_needless(id);
+            }
+            self.step.unexplained.extend(touched);
+            self.unreviewed = true;
         }
-        if weighed.is_empty() {
-            return;
+    }
+
+    fn serve(&mut self, weighed: &BTreeSet<AppId>, served: &mut BTreeSet<AppId>) {
+        let mut turns = Turns::default();
+        // Room only shrinks from here on, so each application keeps its place among its requests.
+        let mut places = BTreeMap::new();
+        for id in weighed {
+            let (app, mut place) = (&self.apps[id], 0);
+            match self.next_grants(app, &mut place) {
+                Some(grants) => {
+                    let wanted = grants[0].terms.least.clone();
+                    turns.enter(app, &wanted, &self.queues, self.nodes.index());
+                    places.insert(*id, (place, wanted));
+                }
+                None => turns.pass_over(&app.next_wanted()),
+            }
         }
-        let mut guards = self.guards();
-        // Room only shrinks from here on, so each application keeps its place among its asks.
-        let mut turns: Vec<(AppId, u64)> = weighed.iter().map(|&id| (id, 0)).collect();
-        turns.retain_mut(|(id, ask)| self.next_grant(&self.apps[id], ask, &guards).is_some());
-        let mut candidates: Vec<_> =
-            turns.iter().map(|(id, _)| candidate(&self.apps[id])).collect();
-        while !turns.is_empty() {
-            let view = QueueView::new(amounts(self.nodes.index().capacity), &candidates);
-            let picked = Some(self.policy.pick(&view)).filter(|&it| it < turns.len()).unwrap_or(0);
-            let (id, ask) = &mut turns[picked];
-            let Some(grant) = self.next_grant(&self.apps[id], ask, &guards) else {
-                turns.remove(picked);
-                candidates.remove(picked);
+        while let Some(id) = turns.next(&self.queues, &mut self.policies, self.nodes.index()) {
+            let (place, wanted) = places.get_mut(&id).expect("it was entered");
+            let app = &self.apps[&id];
+            let Some(grants) = self.next_grants(app, place) else {
+                turns.leave(app, wanted, &self.queues, self.nodes.index());
+                turns.pass_over(&app.next_wanted());
                 continue;
             };
-            let is_master = grant.number == ContainerId::MASTER;
-            self.grant(*id, grant);
-            candidates[picked] = candidate(&self.apps[id]);
-            if is_master {
-                guards = self.guards();
-            }
-        }
-        for id in weighed {
-            self.note_hindrance(id);
+            grants.into_iter().for_each(|grant| self.grant(id, grant));
+            turns.update(&self.apps[&id], &self.queues, self.nodes.index());
+            served.insert(id);
         }
     }
 
-    /// The first thing that `app` waits for and can have, looking from its ask at `place` on.
-    fn next_grant(&self, app: &App, place: &mut u64, guards: &Guards) -> Option<Grant> {
+    /// The first container or gang that `app` can have, looking from its request at `place` on.
+    pub(super) fn next_grants(&self, app: &App, place: &mut u64) -> Option<Vec<Grant>> {
         if let Phase::Queued(size) = app.phase {
-            let node = self.node_for_master(size, app.submission.workers.first().map(|it| it.least), guards)?;
-            let (node, command) =
-                (node.info.name.clone(), Arc::new(app.submission.command.clone()));
-            return Some(Grant { number: ContainerId::MASTER, node, size, command });
+            return self.grant_of_master(app, size).map(|grant| vec![grant]);
         }
-        app.asks.from(*place).find_map(|(at, ask)| {
+        if self.bar(app, None).is_some() {
+            return None;
+        }
+        let mut refused: Option<&Need> = None;
+        app.asks.from(*place).find_map(|(at, request)| {
             *place = at;
-            let node = self.node_for_worker(ask)?;
-            Some(Grant {
-                number: *ask.numbers.first()?,
-                node: node.info.name.clone(),
-                size: ask.most.capped_at(node.free()),
-                command: ask.command.clone(),
-            })
-        })
-    }
-
-    fn node_for_worker(&self, ask: &Ask) -> Option<&Node> {
-        if let Some(name) = &ask.node {
-            let fits = |node: &&Node| node.session().is_some() && ask.least.fits_in(node.free());
-            return self.nodes.get(name).filter(fits);
-        }
-        let mut fitting = self.nodes.with_room(ask.least).take(NODES_COMPARED).peekable();
-        let least_loaded = *fitting.peek()?;
-        Some(fitting.find(|node| ask.most.fits_in(node.free())).unwrap_or(least_loaded))
-    }
-
-    /// Workers end and masters wait for them, so masters alone must never crowd a worker out.
-    fn node_for_master(
-        &self,
-        size: Resources,
-        worker: Option<Resources>,
-        guards: &Guards,
-    ) -> Option<&Node> {
-        let own_guard = match worker.map(|worker| (self.hosts(worker), worker)) {
-            Some(((None, _), _)) => return None,
-            Some(((Some(only), None), worker)) => Some((only, worker)),
-            _ => None,
-        };
-        self.nodes.with_room(size).find(|node| {
-            let (name, left) = (&node.info.name, node.beside_masters().saturating_sub(size));
-            let own = own_guard.filter(|&(only, _)| only == name).map(|(_, worker)| worker);
-            guards.get(name).copied().into_iter().chain(own).all(|kept| kept.fits_in(left))
-        })
-    }
-
-    /// Up to two nodes on which `worker` would fit if only masters ran.
-    fn hosts(&self, worker: Resources) -> (Option<&NodeName>, Option<&NodeName>) {
-        let mut hosts = self.nodes.index().by_room_beside_masters.holding(worker);
-        (hosts.next(), hosts.next())
-    }
-
-    fn guards(&self) -> Guards {
-        let mut guards = Guards::new();
-        for &(cores, memory) in self.workers.keys() {
-            if let (Some(only), None) = self.hosts(Resources::new(cores, memory)) {
-                let kept = guards.entry(only.clone()).or_default();
-                *kept = Resources::new(kept.cores.max(cores), kept.memory.max(memory));
+            if request.gang.is_some() {
+                return self.grants_of_gang(app, request);
             }
-        }
-        guards
+            // A run of like requests costs one search.
+            let ask = &request.asks[0];
+            if refused.replace(&ask.need) == Some(&ask.need) && !self.claims.is_for(app, request) {
+                return None;
+            }
+            self.grant_of_worker(app, ask, request.head()).map(|grant| vec![grant])
+        })
     }
 
-    pub(super) fn keep_room_for(&mut self, worker: Option<Resources>) {
-        if let Some(worker) = worker {
-            *self.workers.entry(shape(worker)).or_default() += 1;
+    fn grant_of_master(&self, app: &App, size: Resources) -> Option<Grant> {
+        let need = Need::plain(size);
+        if self.bar(app, Some(size)).is_some() || self.allowance(app, &need.least) != need.least {
+            return None;
         }
+        Some(Grant {
+            number: ContainerId::MASTER,
+            node: self.node_for_master(app, &need)?.info.name.clone(),
+            size: amounts(size),
+            command: Arc::new(app.submission.command.clone()),
+            terms: Terms::alone(amounts(size)),
+        })
     }
 
-    pub(super) fn stop_keeping_room_for(&mut self, worker: Option<Resources>) {
-        let Some(key) = worker.map(shape) else { return };
-        let count = self.workers.remove(&key).expect("an admitted worker is counted");
-        if count > 1 {
-            self.workers.insert(key, count - 1);
+    fn grant_of_worker(&self, app: &App, ask: &Ask, number: u32) -> Option<Grant> {
+        let (need, most) = (&ask.need, self.allowance(app, &ask.most));
+        if !need.least.fits_in(&most) {
+            return None;
         }
-        self.step.roomier = true;
+        let offer = |node: &'_ Node| {
+            let room = self.may_use(app, need, node).then(|| self.room(app, number, node))?;
+            let size = most.capped_at(&room);
+            // The rest of what was preempted for it is due to others.
+            let seat =
+                self.claims.promise(app.account.app).and_then(|it| it.seats.get(&node.info.name));
+            let size = match seat.filter(|seat| need.least.fits_in(seat)) {
+                Some(seat) => size.capped_at(seat),
+                None => size,
+            };
+            need.least.fits_in(&size).then_some(size)
+        };
+        let favourite = self.favourites(app, need, &ask.near).find_map(|it| Some((it, offer(it)?)));
+        let (node, size) = favourite.or_else(|| {
+            let offers = self.nodes.candidates(need).filter_map(|it| Some((it, offer(it)?)));
+            let mut offers = offers.take(NODES_COMPARED);
+            let least_loaded = offers.next()?;
+            let whole = |(_, size): &(_, Amounts)| *size == most;
+            let better = if whole(&least_loaded) { None } else { offers.find(whole) };
+            Some(better.unwrap_or(least_loaded))
+        })?;
+        Some(Grant::of(ask, number, None, node, size))
     }
 
-    fn grant(&mut self, id: AppId, Grant { number, node, size, command }: Grant) {
-        let now = self.now;
+    fn grants_of_gang(&self, app: &App, gang: &Request) -> Option<Vec<Grant>> {
+        let (lots, index) = (gang.lots(), self.nodes.index());
+        let least = total(&lots);
+        let allowed = self.allowance(app, &index.capacity.clone().minus(&index.used));
+        if !least.fits_in(&allowed) {
+            return None;
+        }
+        let room = |node: &Node| self.room(app, gang.head(), node);
+        let preferred = |at: usize, _| {
+            let Ask { need, near, .. } = &gang.asks[at];
+            let nodes = self.favourites(app, need, near).chain(self.nodes.candidates(need));
+            nodes.filter(move |node| self.may_use(app, need, node))
+        };
+        // Unlike lots may fit in one order of nodes and not in another. This is the order in which
+        // they were found to fit when their master was let in.
+        let admitted = |at: usize, _| {
+            let need = &gang.asks[at].need;
+            let nodes = self.hosts_beside_masters(need, &app.submission.queue);
+            nodes.filter(move |node| self.may_use(app, need, node))
+        };
+        let places = pack(&lots, preferred, room)
+            .or_else(|| if lots.len() > 1 { pack(&lots, admitted, room) } else { None })?;
+
+        // Each has its least before any has more.
+        let (mut spare, mut left) = (allowed.minus(&least), BTreeMap::new());
+        for &(at, node) in &places {
+            *left.entry(&node.info.name).or_insert_with(|| room(node)) -= &lots[at].need.least;
+        }
+        let mut numbers: Vec<_> = gang.asks.iter().map(|ask| ask.numbers.iter()).collect();
+        let grants = places.into_iter().map(|(at, node)| {
+            let (ask, left) = (&gang.asks[at], left.get_mut(&node.info.name)?);
+            let more = ask.most.clone().minus(&ask.need.least).capped_at(left).capped_at(&spare);
+            *left -= &more;
+            spare -= &more;
+            Some(Grant::of(ask, *numbers[at].next()?, gang.gang, node, more.plus(&ask.need.least)))
+        });
+        grants.collect()
+    }
+
+    fn grant(&mut self, id: AppId, Grant { number, node, size, command, terms }: Grant) {
+        self.totals.granted += 1;
+        let (now, granted) = (self.now, self.totals.granted);
         let app = self.app_mut(id);
         let container = app.attempt.container(number);
         if container.is_master() {
             app.phase = Phase::Running;
             app.started_at.get_or_insert(now);
-            let worker = app.submission.workers.first().map(|it| it.least);
-            self.keep_room_for(worker);
+            let crew = app.crew.clone();
+            self.keep_room_for(crew);
             self.step.unsaved.insert(id);
         } else {
+            app.asks.renew(number, granted);
             app.asks.remove(number);
-            let node = node.clone();
-            self.tell_master(id, RmToMaster::Granted { container: number, node, resources: size });
+            let (node, resources) = (node.clone(), resources(&size));
+            self.tell_master(id, RmToMaster::Granted { container: number, node, resources });
         }
-        self.totals.granted += 1;
-        self.add_container(container, &node, size, Some(command));
+        self.take_seat(container, &node, &size, &terms.least);
+        self.add_container(container, &node, size, terms, Some(command));
         self.launch(container);
     }
 
-    /// Enters a container, as starting, in the books of its application and of its node.
-    pub(super) fn add_container(
-        &mut self,
-        id: ContainerId,
-        node: &NodeName,
-        resources: Resources,
-        command: Option<Arc<Command>>,
-    ) {
-        let state = ContainerState::Starting;
-        let report = ContainerReport { id, node: node.clone(), resources, state };
-        let app = self.app_mut(id.app());
-        app.containers.insert(id.number, Container { report, command, released: false });
-        app.allocated += resources;
-        app.nodes.insert(node.clone());
-        self.nodes.charge(node, id, resources);
-        self.nodes.set_app(node, id.app(), true);
-        self.step.changed.insert(id.app());
-    }
-
-    pub(super) fn launch(&mut self, id: ContainerId) {
-        let app = &self.apps[&id.app()];
-        let Container { report, command, .. } = &app.containers[&id.number];
-        let session = self.nodes.get(&report.node).and_then(Node::session);
-        if let (Some(session), Some(command)) = (session, command.clone()) {
-            let (user, resources) = (app.user.clone(), report.resources);
-            self.send(session, Message::Launch { id, user, resources, command });
+    /// What `app` could be granted now in all, if it asked for containers that need only room.
+    pub(super) fn headroom(&self, app: &App) -> Resources {
+        if self.bar(app, None).is_some() {
+            return Resources::default();
         }
-    }
-
-    fn note_hindrance(&mut self, id: AppId) {
-        let app = &self.apps[&id];
-        let hindrance = self.hindrance(app);
-        let _ = if app.is_waiting() { self.waiting.insert(id) } else { self.waiting.remove(&id) };
-        if hindrance != app.hindrance {
-            self.app_mut(id).hindrance = hindrance;
-            self.step.changed.insert(id);
+        let (index, any) = (self.nodes.index(), Need::plain(Resources::default()));
+        let mut free = index.free_to_all;
+        let special: BTreeSet<_> = index.kept.iter().chain(self.claims.nodes()).collect();
+        for node in special.into_iter().filter_map(|name| self.nodes.get(name)) {
+            free = free.saturating_sub(node.free_to_all());
+            if self.may_use(app, &any, node) {
+                free += usable(resources(&self.room(app, 0, node)));
+            }
         }
+        usable(resources(&self.allowance(app, &amounts(free))))
     }
-
-    fn hindrance(&self, app: &App) -> Option<Hindrance> {
-        if !app.is_waiting() {
-            return None;
-        }
-        if self.nodes.len() == 0 {
-            return Some(Hindrance::NoNodes);
-        }
-        let Phase::Queued(size) = app.phase else {
-            // One that has a worker is getting on, however many more it would like.
-            let stuck = app.workers().all(|worker| worker.exit().is_some());
-            let (_, ask) = app.asks.from(0).next().filter(|_| stuck)?;
-            return Some(Hindrance::NoRoomForWorker(ask.least));
-        };
-        let doubted = self.timers.is_set(&Timer::Feasibility(app.attempt.app));
-        Some(if doubted && self.why_impossible(&app.submission).is_some() {
-            Hindrance::NodesTooSmall
-        } else if self.nodes.index().by_free.holding(size).next().is_some() {
-            Hindrance::TooManyMasters
-        } else {
-            Hindrance::NoRoomForMaster(size)
-        })
-    }
-}
-
-fn candidate(app: &App) -> Candidate {
-    Candidate::new(app.arrival, app.user.clone(), app.submission.priority, amounts(app.allocated))
 }

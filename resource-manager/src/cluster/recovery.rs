@@ -6,8 +6,9 @@ use std::sync::Arc;
 use bobbin_protocol::messages::{AppReport, AppState, MasterPlace, Progress};
 use bobbin_protocol::{AppId, ContainerId, Resources};
 
-use super::app::{Outcome, Phase};
+use super::app::{Outcome, Phase, Terms};
 use super::nodes::Link;
+use super::sizes::amounts;
 use super::timers::Timer;
 use super::{AppRecord, Cluster, EndedApp, LiveApp, Stored};
 use crate::limits::LEAST_REJOIN_WAIT;
@@ -17,8 +18,9 @@ impl Cluster {
         self.recovering = !stored.nodes.is_empty();
         for (name, record) in stored.nodes {
             self.nodes.admit(record, Link::Expected);
-            self.start_timer(Timer::Silence(name), self.node_timeout.max(LEAST_REJOIN_WAIT));
+            self.start_timer(Timer::Silence(name), self.config.node_timeout.max(LEAST_REJOIN_WAIT));
         }
+        self.queues.resolve(&self.nodes.index().capacity);
         let (mut live, mut ended) = (Vec::new(), Vec::new());
         for (id, record) in stored.apps {
             match record.unwrap_or_else(|| AppRecord::Ended(damaged(id))) {
@@ -49,7 +51,13 @@ impl Cluster {
         let command = Arc::new(app.submission.command.clone());
         let master = app.attempt.container(ContainerId::MASTER);
         if self.nodes.get(&node).is_some() {
-            self.add_container(master, &node, size, Some(command));
+            self.add_container(
+                master,
+                &node,
+                amounts(size),
+                Terms::alone(amounts(size)),
+                Some(command),
+            );
         } else {
             let why = format!("its master was lost with node {node}");
             self.end_app(id, Outcome::new(AppState::Failed, why));
@@ -63,6 +71,7 @@ impl Cluster {
         }
         self.announce_nodes();
         self.recovering = false;
+        self.step.roomier = true;
         let inherited = self.apps.iter().filter(|(_, app)| app.inherited);
         for id in inherited.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.welcome(id);

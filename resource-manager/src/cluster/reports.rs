@@ -6,8 +6,9 @@ use bobbin_protocol::messages::{AppReport, AppState, ContainerReport, ContainerS
 use bobbin_protocol::{AppId, ContainerId, Refusal, RefusalKind, Resources, Role};
 
 use super::access::authorize_owner;
-use super::app::{App, Hindrance, Phase};
+use super::app::{App, Phase};
 use super::ending::ended_with_app;
+use super::sizes::resources;
 use super::{AppRecord, Cluster, EndedApp, LiveApp, LogSource, Message, Stream, StreamId};
 use crate::limits::ENDED_CONTAINERS;
 
@@ -51,13 +52,16 @@ pub struct Totals {
     pub killed: u64,
     /// Containers placed.
     pub granted: u64,
+    /// Containers killed for preemption. One that its master released on a warning is not.
+    pub preempted: u64,
 }
 
 impl Cluster {
     /// Counts everything, so it is for a scrape and not for every step.
     pub fn census(&self) -> Census {
         let running_nodes = self.nodes.iter().filter(|node| node.session().is_some()).count();
-        let accepted_apps = self.apps.values().filter(|app| app.started_at.is_none()).count();
+        let accepted_apps =
+            self.apps.values().filter(|app| app.state() == AppState::Accepted).count();
         Census {
             running_nodes,
             unavailable_nodes: self.nodes.len() - running_nodes,
@@ -66,8 +70,8 @@ impl Cluster {
             running_apps: self.apps.len() - accepted_apps,
             containers: self.nodes.iter().map(|node| node.containers.len()).sum(),
             waiting_containers: self.apps.values().map(|app| app.asks.len()).sum(),
-            capacity: self.nodes.index().capacity,
-            used: self.nodes.iter().map(|node| node.used).sum(),
+            capacity: resources(&self.nodes.index().capacity),
+            used: resources(&self.nodes.index().used),
             totals: self.totals,
         }
     }
@@ -81,7 +85,7 @@ impl Cluster {
 
     pub(super) fn status(&self, id: AppId) -> Result<AppReport, Refusal> {
         match self.apps.get(&id) {
-            Some(app) => Ok(app.status()),
+            Some(app) => Ok(AppReport { diagnostics: self.diagnosis(app), ..app.status() }),
             None => Ok(self.ended(id)?.report.clone()),
         }
     }
@@ -190,7 +194,12 @@ impl EndedApp {
 
 impl App {
     fn is_starting(&self, id: ContainerId) -> bool {
-        self.containers.get(&id.number).is_some_and(|it| it.command.is_some())
+        self.container(id).is_some_and(|it| it.command.is_some())
+    }
+
+    fn state(&self) -> AppState {
+        let waits = self.started_at.is_none() || self.waiting_master().is_some();
+        if waits { AppState::Accepted } else { AppState::Running }
     }
 
     fn summary(&self) -> AppReport {
@@ -200,15 +209,15 @@ impl App {
             user: self.user.to_string(),
             queue: self.submission.queue.clone(),
             client_mode: self.is_client_mode(),
-            state: if self.started_at.is_some() { AppState::Running } else { AppState::Accepted },
-            diagnostics: self.hindrance.map(explain).unwrap_or_default(),
+            state: self.state(),
+            diagnostics: self.diagnostics.clone(),
             exit_code: None,
             submitted_at: self.submitted_at,
             started_at: self.started_at,
             finished_at: None,
             master: self.master().map(|master| master.report.clone()),
             containers: Vec::new(),
-            allocated: self.allocated,
+            allocated: resources(&self.usage),
             progress: self.progress.clone(),
         }
     }
@@ -249,18 +258,5 @@ impl App {
             }
         }
         AppRecord::Ended(EndedApp { token: self.submission.token, report })
-    }
-}
-
-fn explain(hindrance: Hindrance) -> String {
-    match hindrance {
-        Hindrance::NoNodes => "waiting for a node to join".to_owned(),
-        Hindrance::NodesTooSmall => "waiting for a larger node to join".to_owned(),
-        Hindrance::NoRoomForMaster(size) => format!("waiting for {size} to be free for its master"),
-        Hindrance::TooManyMasters => {
-            "waiting for another application to end: one more master would leave no room for workers"
-                .to_owned()
-        }
-        Hindrance::NoRoomForWorker(size) => format!("waiting for {size} to be free for a container"),
     }
 }

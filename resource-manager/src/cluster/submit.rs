@@ -7,10 +7,13 @@ use bobbin_protocol::{AppId, ContainerId, Refusal, RefusalKind, Role};
 
 use super::access::user_name;
 use super::app::{App, Phase};
+use super::fit::{crew, total};
 use super::input::check_submission;
+use super::sizes::amounts;
 use super::timers::{Timer, millis};
 use super::{Cluster, LiveApp, Message, StreamId};
-use crate::limits::{CLIENT_TIMEOUT, LIVE_APPS};
+use crate::limits::{CLIENT_TIMEOUT, LIVE_APPS, QUEUES_SUGGESTED};
+use crate::queue::Amounts;
 
 impl Cluster {
     pub(super) fn submit(
@@ -39,6 +42,7 @@ impl Cluster {
         if let Some(why) = self.why_impossible(&submission).filter(|_| self.patience().is_none()) {
             return Err(invalid(why));
         }
+        self.check_queue(role, &submission)?;
         self.last_number = self.last_number.checked_add(1).ok_or_else(|| {
             Refusal::new(RefusalKind::Failed, "the resource manager is out of ids: restart it")
         })?;
@@ -59,6 +63,52 @@ impl Cluster {
         Ok(self.submitted(stream, id))
     }
 
+    /// Checks that its queue takes this submission, from this caller, now.
+    fn check_queue(&self, role: &Role, submission: &Submission) -> Result<(), Refusal> {
+        let (name, user) = (&submission.queue, user_name(role));
+        let Some(queue) = self.queues.find(name).filter(|&id| self.queues[id].open) else {
+            let open = self.queues.iter().filter(|(_, queue)| queue.open);
+            let open: Vec<_> = open.map(|(_, queue)| &*queue.name).take(QUEUES_SUGGESTED).collect();
+            let message = format!(
+                "there is no queue `{name}` that takes applications: use --queue {}",
+                open.join(" or ")
+            );
+            return Err(Refusal::new(RefusalKind::Invalid, message));
+        };
+        for above in self.queues.path(queue).map(|id| &self.queues[id]) {
+            let (name, settings) = (&above.name, &above.settings);
+            let listed =
+                settings.submitters.as_ref().is_none_or(|it| it.iter().any(|it| it == user));
+            if !listed && *role != Role::Admin {
+                let message = format!(
+                    "{user} is not among the submitters of queue {name}: ask the admin, or use \
+                     another --queue"
+                );
+                return Err(Refusal::new(RefusalKind::Forbidden, message));
+            }
+            if let Some(most) = settings.max_applications.filter(|&most| above.tally.apps >= most) {
+                let message = format!(
+                    "queue {name} may have {most} live applications, and is full: submit again \
+                     when some have ended"
+                );
+                return Err(Refusal::new(RefusalKind::Failed, message));
+            }
+        }
+        let mut needed = total(&crew(&submission.workers));
+        if let MasterPlace::Container(size) = submission.master {
+            needed += &amounts(size);
+        }
+        // A cap in percent grows with the nodes that are still joining.
+        let caps = self.queues.caps_of(queue, user.into()).filter(|_| self.patience().is_none());
+        for (party, cap) in caps {
+            if let Some(limit) = cap.passed(&needed, &Amounts::default()) {
+                let why = self.why_over_cap(&party, limit, needed.get(limit.0));
+                return Err(Refusal::new(RefusalKind::Invalid, why));
+            }
+        }
+        Ok(())
+    }
+
     fn submitted(&mut self, stream: StreamId, id: AppId) -> Message {
         let mut client_master = None;
         if let Some(app) = self.apps.get_mut(&id).filter(|app| app.is_client_mode()) {
@@ -72,7 +122,9 @@ impl Cluster {
     /// Enters a new or a restored application in every index.
     pub(super) fn add_app(&mut self, id: AppId, record: LiveApp) {
         self.arrivals += 1;
-        let app = App::new(id, record, self.arrivals);
+        let queue = self.queues.ensure(&record.submission.queue);
+        let app = App::new(id, record, queue, self.arrivals, self.totals.granted);
+        self.queues.count(&app.account, |tally| tally.apps += 1);
         self.tokens.insert((app.user.clone(), app.submission.token), id);
         if let Some(key) = &app.submission.unique {
             self.unique_keys.insert((app.user.clone(), key.clone()), id);
@@ -81,7 +133,7 @@ impl Cluster {
             self.deadlines.set(id, app.submitted_at.saturating_add(millis(timeout)));
         }
         if app.phase == Phase::Running {
-            self.keep_room_for(app.submission.workers.first().map(|it| it.least));
+            self.keep_room_for(app.crew.clone());
         }
         let impossible = self.why_impossible(&app.submission).is_some();
         self.apps.insert(id, app);

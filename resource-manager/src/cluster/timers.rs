@@ -16,6 +16,10 @@ pub(super) enum Timer {
     Abandoned(AppId),
     /// For the nodes to remove an application.
     Removal(AppId),
+    /// For the victims of an application's claim to leave, or for it to use the room.
+    Claim(AppId),
+    /// For the next review to be allowed.
+    Review,
 }
 
 /// At most one time for each key, in milliseconds of the owner's clock.

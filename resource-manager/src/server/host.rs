@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use bobbin_protocol::Role;
 use bobbin_protocol::messages::RmRequest;
 use tokio::sync::{mpsc, oneshot};
 
@@ -42,19 +41,14 @@ pub(super) struct HostHandle {
 }
 
 impl HostHandle {
-    /// Hands the core a request. [`Event::Closed`] must follow when its stream is done with.
-    pub(super) async fn open(
-        &self,
-        stream: StreamId,
-        role: Role,
-        request: RmRequest,
-    ) -> mpsc::Receiver<Message> {
-        let (outbox, messages) = mpsc::channel(match request {
-            RmRequest::Watch(_) => limits::WATCH_BACKLOG,
+    /// Hands the core a stream's first event. [`Event::Closed`] must follow when it is done with.
+    pub(super) async fn open(&self, stream: StreamId, event: Event) -> mpsc::Receiver<Message> {
+        let (outbox, messages) = mpsc::channel(match event {
+            Event::Request { request: RmRequest::Watch(_), .. } => limits::WATCH_BACKLOG,
             _ => limits::SESSION_BACKLOG,
         });
         let _ = self.inputs.send(Input::Outbox(stream, outbox)).await;
-        self.tell(Event::Request { stream, role, request }).await;
+        self.tell(event).await;
         messages
     }
 

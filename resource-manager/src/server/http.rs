@@ -73,6 +73,8 @@ fn record(census: &Census, upload_bytes: u64) {
     counter!("bobbin_applications_submitted_total").absolute(totals.submitted);
     describe_counter!("bobbin_containers_granted_total", "Containers placed, masters included.");
     counter!("bobbin_containers_granted_total").absolute(totals.granted);
+    describe_counter!("bobbin_containers_preempted_total", "Containers killed after a warning.");
+    counter!("bobbin_containers_preempted_total").absolute(totals.preempted);
     describe_counter!("bobbin_applications_ended_total", "Applications that have ended.");
     for (state, count) in
         [("succeeded", totals.succeeded), ("failed", totals.failed), ("killed", totals.killed)]

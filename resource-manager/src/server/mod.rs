@@ -20,7 +20,7 @@ use crate::Config;
 use crate::blobs::Blobs;
 use crate::cluster::Cluster;
 use crate::folder::Folder;
-use crate::queue::QueuePolicy;
+use crate::queue::{self, QueuePolicy};
 use crate::store::Store;
 
 /// How to run a [`Server`].
@@ -36,6 +36,8 @@ pub struct ServerOptions {
     pub advertise: Option<String>,
     /// Its settings.
     pub config: Config,
+    /// The file that they came from, which a reload reads again.
+    pub config_file: Option<PathBuf>,
     /// Policies that the settings may name, besides the built-in ones.
     pub policies: Vec<Box<dyn QueuePolicy>>,
 }
@@ -43,7 +45,8 @@ pub struct ServerOptions {
 impl ServerOptions {
     /// The default settings, at these places.
     pub fn new(dir: PathBuf, listen: SocketAddr, http: SocketAddr) -> Self {
-        Self { dir, listen, http, advertise: None, config: Config::default(), policies: Vec::new() }
+        let (advertise, config, config_file, policies) = Default::default();
+        Self { dir, listen, http, advertise, config, config_file, policies }
     }
 }
 
@@ -63,13 +66,16 @@ struct Services {
     authority: Authority,
     blobs: Arc<Blobs>,
     logs: LogProxy,
+    config_file: Option<PathBuf>,
 }
 
 impl Server {
     /// Does everything that can fail at the start.
     pub async fn open(options: ServerOptions) -> Result<Self> {
-        let ServerOptions { dir, listen, http, advertise, config, policies } = options;
-        let policy = config.choose(policies)?;
+        let ServerOptions { dir, listen, http, advertise, config, config_file, mut policies } =
+            options;
+        policies.extend(queue::built_in());
+        config.check_policies(&policies)?;
         let folder = Folder::lock(&dir)?;
         let authority = folder.authority()?;
         let identity = authority.profile(&Role::ResourceManager, Vec::new())?;
@@ -92,10 +98,10 @@ impl Server {
         folder.publish(&authority, &advertised)?;
 
         let blobs = Arc::new(blobs);
-        let cluster = Cluster::new(&config, policy, stored, clock.now());
+        let cluster = Cluster::new(&config, policies, stored, clock.now())?;
         let (host, handle) = Host::new(cluster, store, blobs.clone(), clock);
         let logs = LogProxy::new(Dialer::new(&identity)?);
-        let services = Arc::new(Services { host: handle, authority, blobs, logs });
+        let services = Arc::new(Services { host: handle, authority, blobs, logs, config_file });
         let http_address = http.local_addr()?;
         Ok(Self { listener, http, http_address, host, services, _folder: folder })
     }

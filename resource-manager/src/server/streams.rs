@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
 use super::{Services, transfer};
+use crate::Config;
 use crate::cluster::{Event, Message, StreamId, abridge, authorize};
 use crate::limits::STALL_TIMEOUT;
 
@@ -57,7 +58,14 @@ async fn serve(
 
     let from_node = matches!(request, RmRequest::NodeSession(_));
     let from_master = matches!(request, RmRequest::MasterSession);
-    let messages = services.host.open(stream, role, request).await;
+    let event = match request {
+        RmRequest::Reload => match read_settings(services).await {
+            Ok(config) => Event::Reload(stream, Box::new(config)),
+            Err(why) => return sender.refuse(Refusal::new(RefusalKind::Invalid, why)).await,
+        },
+        request => Event::Request { stream, role, request },
+    };
+    let messages = services.host.open(stream, event).await;
     let writer = write(services, sender, messages);
     if from_node {
         session(services, stream, receiver, Event::FromNode, writer).await;
@@ -68,6 +76,14 @@ async fn serve(
     }
     services.host.tell(Event::Closed(stream)).await;
     Ok(())
+}
+
+async fn read_settings(services: &Services) -> Result<Config, String> {
+    let path = services.config_file.clone().ok_or(
+        "the resource manager was started with no settings file: restart it with --config FILE",
+    )?;
+    let loaded = tokio::task::spawn_blocking(move || Config::load(&path)).await;
+    loaded.map_err(|error| error.to_string())?.map_err(|error| format!("{error:#}"))
 }
 
 /// Runs both halves of a session until the core or the peer ends it.
@@ -127,15 +143,17 @@ async fn send(services: &Services, sender: &mut Sender, message: Message) -> Res
         Message::App(report) => sender.reply(Ok(report)).await,
         Message::Apps(reports) => send_list(sender, reports).await,
         Message::Nodes(reports) => sender.reply(Ok(reports)).await,
+        Message::Queues(reports) => sender.reply(Ok(reports)).await,
+        Message::Reloaded(notes) => sender.reply(Ok(notes)).await,
         Message::Log(source, request) => services.logs.relay(source, request, sender).await,
         Message::Welcome(welcome) => sender.reply(Ok(welcome)).await,
         Message::LiveNodes(nodes) => sender.send(&RmToMaster::Nodes(nodes.to_vec())).await,
         Message::ToMaster(message) => sender.send(&message).await,
         Message::ToNode(message) => sender.send(&message).await,
-        Message::Launch { id, user, resources, command } => {
+        Message::Launch { id, user, resources, counted, command } => {
             let credential = credential(services, id.attempt)?;
             let (user, command) = (user.to_string(), Arc::unwrap_or_clone(command));
-            let launch = Launch { id, user, resources, counted: Default::default(), command, credential };
+            let launch = Launch { id, user, resources, counted, command, credential };
             sender.send(&RmToNode::Launch(Box::new(launch))).await
         }
         Message::End => Ok(()),

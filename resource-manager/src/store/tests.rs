@@ -30,7 +30,7 @@ fn live() -> AppRecord {
         timeout: None,
         command: Command { program, args: Vec::new(), env: BTreeMap::new(), files: Vec::new() },
         master: MasterPlace::Container(SIZE),
-        worker: None,
+        workers: Vec::new(),
     };
     AppRecord::Live(LiveApp {
         user: "ann".into(),
@@ -66,7 +66,21 @@ fn ended() -> AppRecord {
 fn node(name: &str) -> NodeRecord {
     let [address, http] = [10, 11].map(|port| ([127, 0, 0, 1], port).into());
     let (name, rack, arch) = (name.parse().unwrap(), "r".into(), "arm".into());
-    NodeRecord { info: NodeInfo { name, address, http, rack, capacity: SIZE, arch }, instance: 12 }
+    let (labels, counted) = ([("k".into(), "v".into())].into(), [("gpu".into(), 2)].into());
+    let (capacity, only_queues, only_for) = (SIZE, vec!["q".into()], Vec::new());
+    let info = NodeInfo {
+        name,
+        address,
+        http,
+        rack,
+        capacity,
+        arch,
+        labels,
+        counted,
+        only_queues,
+        only_for,
+    };
+    NodeRecord { info, instance: 12 }
 }
 
 fn put(number: u32, record: AppRecord) -> Write {
@@ -203,7 +217,7 @@ fn the_first_format_keeps_its_tables_and_its_bytes() {
     let ended_bytes = b"\x01\x01\x07\xac\x02\x01\x02pi\x03ann\x01q\x01\x04\x03why\x00\
                         \x08\x01\x09\x01\x0a\x00\x00\x00\x00\x00\x00";
     let node_bytes = b"\x01\x01n\x00\x7f\x00\x00\x01\x0a\x00\x7f\x00\x00\x01\x0b\
-                       \x01r\x05\x06\x03arm\x0c";
+                       \x01r\x05\x06\x03arm\x01\x01k\x01v\x01\x03gpu\x02\x01\x01q\x00\x0c";
     assert_eq!(encode(&live()).unwrap(), live_bytes);
     assert_eq!(encode(&ended()).unwrap(), ended_bytes);
     assert_eq!(encode(&node("n")).unwrap(), node_bytes);

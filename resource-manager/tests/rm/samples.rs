@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bobbin_protocol::messages::{
-    Command, Exit, MasterPlace, NodeInfo, Program, Registration, Submission, Want,
+    Command, Exit, MasterPlace, Needs, NodeInfo, Program, Registration, Shape, Submission, Want,
 };
 use bobbin_protocol::{Cores, Memory, Resources};
 
@@ -31,8 +31,13 @@ pub(crate) fn job() -> Submission {
         timeout: None,
         command: command(),
         master: MasterPlace::Container(MASTER),
-        worker: None,
+        workers: Vec::new(),
     }
+}
+
+/// So many workers that must run at once.
+pub(crate) fn workers(count: u32, least: Resources) -> Vec<Shape> {
+    vec![Shape { count, least, needs: Needs::default(), spread: false }]
 }
 
 pub(crate) fn client_job() -> Submission {
@@ -40,8 +45,7 @@ pub(crate) fn client_job() -> Submission {
 }
 
 pub(crate) fn want(containers: impl IntoIterator<Item = u32>, size: Resources) -> Want {
-    let containers = containers.into_iter().collect();
-    Want { containers, least: size, most: size, node: None, command: command() }
+    Want::new(containers.into_iter().collect(), size, command())
 }
 
 /// That of a node that holds nothing.
@@ -54,6 +58,10 @@ pub(crate) fn registration(name: &str, capacity: Resources) -> Registration {
         rack: "default".to_owned(),
         capacity,
         arch: "x86_64".to_owned(),
+        labels: BTreeMap::new(),
+        counted: BTreeMap::new(),
+        only_queues: Vec::new(),
+        only_for: Vec::new(),
     };
     Registration { info, instance: 1, containers: Vec::new(), apps: Vec::new() }
 }

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use super::{QueuePolicy, QueueView};
 
-/// Serves the highest priority, and within it whoever holds the least of the resource that it
-/// holds most of. Ties go to the oldest.
+/// Serves whoever is furthest short of a guarantee; else the highest priority, and within it
+/// whoever holds the least, for its weight, of the resource that it holds most of. Ties go to the
+/// oldest.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Fair;
 
@@ -15,10 +16,13 @@ impl QueuePolicy for Fair {
     }
 
     fn pick(&mut self, view: &QueueView<'_>) -> usize {
-        view.least_by(|candidate| {
-            let share = candidate.usage.dominant_share(view.capacity);
-            (Reverse(candidate.priority), share, candidate.arrival)
+        view.least_by(|it| {
+            (it.guarantee_held(), Reverse(it.priority), it.weighted_share(), it.arrival)
         })
+    }
+
+    fn evens_shares(&self) -> bool {
+        true
     }
 }
 
@@ -29,9 +33,10 @@ mod tests {
 
     fn pick(priorities_and_usage: [(i32, u64, u64); 2]) -> usize {
         let candidates = priorities_and_usage.map(|(priority, cores, memory)| {
-            Candidate::new(0, "ann".into(), priority, Amounts::new(cores, memory))
+            Candidate::new(0, "ann".into(), priority)
+                .holding(Amounts::new(cores, memory), &Amounts::new(9, 18))
         });
-        Fair.pick(&QueueView::new(Amounts::new(9, 18), &candidates))
+        Fair.pick(&QueueView::new(&Amounts::new(9, 18), &candidates))
     }
 
     #[test]
@@ -53,12 +58,13 @@ mod tests {
                     && held(0).memory_bytes + held(1).memory_bytes + asks[app].1
                         <= capacity.memory_bytes
             };
-            let candidate = |app| Candidate::new(app as u64, "ann".into(), 0, held(app));
+            let candidate =
+                |app| Candidate::new(app as u64, "ann".into(), 0).holding(held(app), &capacity);
             let waiting: Vec<_> = (0..2).filter(fits).map(candidate).collect();
             if waiting.is_empty() {
                 break;
             }
-            let picked = Fair.pick(&QueueView::new(capacity, &waiting));
+            let picked = Fair.pick(&QueueView::new(&capacity, &waiting));
             granted[waiting[picked].arrival as usize] += 1;
         }
         assert_eq!(granted, [3, 2]);
@@ -72,7 +78,7 @@ mod tests {
 
     #[test]
     fn a_resource_that_the_cluster_lacks_is_left_out_of_a_share() {
-        assert_eq!(Amounts::new(1, 5).dominant_share(Amounts::new(4, 0)), 250_000_000);
+        assert_eq!(Amounts::new(1, 5).dominant_share(&Amounts::new(4, 0)), 250_000_000);
     }
 
     #[test]

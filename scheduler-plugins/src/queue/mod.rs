@@ -1,17 +1,19 @@
 //! Queue policies: whom the resource manager serves next when there is room.
 //!
-//! The host asks once for each container that it hands out, and offers only candidates that are
-//! waiting for one. Where the container goes is the host's decision.
+//! For each container that it hands out, the host asks the policy of each queue from the root down,
+//! and offers only candidates that are waiting for one. Where the container goes is the host's decision.
 
+mod amounts;
 mod fair;
 mod fifo;
 
 use std::sync::Arc;
 
+pub use amounts::{Amounts, Resource, WHOLE};
 pub use fair::Fair;
 pub use fifo::Fifo;
 
-/// Decides which of a queue's waiting applications is served next.
+/// Decides which of a queue's waiting applications, or of the queues beneath it, is served next.
 ///
 /// ```
 /// use bobbin_scheduler_plugins::queue::{QueuePolicy, QueueView};
@@ -35,6 +37,12 @@ pub trait QueuePolicy: Send {
     /// The index in [`QueueView::candidates`] of the one to serve. If there is no such index, the
     /// host serves the oldest. It must be quick: nothing else is decided meanwhile.
     fn pick(&mut self, view: &QueueView<'_>) -> usize;
+
+    /// Whether it aims at equal weighted shares, so that the host may preempt towards them.
+    /// Otherwise the host preempts among its candidates only for guarantees.
+    fn evens_shares(&self) -> bool {
+        false
+    }
 }
 
 /// The policies that are built in.
@@ -47,14 +55,14 @@ pub fn built_in() -> Vec<Box<dyn QueuePolicy>> {
 #[non_exhaustive]
 pub struct QueueView<'a> {
     /// What the cluster's nodes offer in all.
-    pub capacity: Amounts,
-    /// Who is waiting, oldest first. It is never empty.
+    pub capacity: &'a Amounts,
+    /// Who is waiting. It is never empty.
     pub candidates: &'a [Candidate],
 }
 
 impl<'a> QueueView<'a> {
     /// A view of these parts.
-    pub fn new(capacity: Amounts, candidates: &'a [Candidate]) -> Self {
+    pub fn new(capacity: &'a Amounts, candidates: &'a [Candidate]) -> Self {
         Self { capacity, candidates }
     }
 
@@ -64,49 +72,52 @@ impl<'a> QueueView<'a> {
     }
 }
 
-/// An application that waits for a container.
+/// An application that waits for a container, or a queue that has such applications.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Candidate {
-    /// Its place in the order of submission. No other has the same.
+    /// Its place in the order of submission; for a queue, that of its oldest waiting application.
     pub arrival: u64,
-    /// Who submitted it.
+    /// Who submitted that application.
     pub user: Arc<str>,
-    /// The priority that it was submitted with. Higher asks to be served first.
+    /// Higher asks to be served first.
     pub priority: i32,
+    /// A queue's weight. An application's is 1.
+    pub weight: f64,
+    /// What a queue is guaranteed of the resources that it waits for.
+    pub guarantee: Amounts,
     /// What its containers hold now.
     pub usage: Amounts,
+    /// Its dominant share of the cluster, in units of [`WHOLE`]. That of a queue is hierarchical:
+    /// it leaves out what its children hold beyond the least among them, and resources that have
+    /// run out.
+    pub share: u64,
 }
 
 impl Candidate {
-    /// A candidate of these parts.
-    pub fn new(arrival: u64, user: Arc<str>, priority: i32, usage: Amounts) -> Self {
-        Self { arrival, user, priority, usage }
-    }
-}
-
-/// A quantity of each resource.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Amounts {
-    /// Thousandths of a core.
-    pub millicores: u64,
-    /// Bytes of memory.
-    pub memory_bytes: u64,
-}
-
-impl Amounts {
-    /// That much of each.
-    pub const fn new(millicores: u64, memory_bytes: u64) -> Self {
-        Self { millicores, memory_bytes }
+    /// A candidate of weight 1 that holds nothing and is guaranteed nothing.
+    pub fn new(arrival: u64, user: Arc<str>, priority: i32) -> Self {
+        let (guarantee, usage) = Default::default();
+        Self { arrival, user, priority, weight: 1.0, guarantee, usage, share: 0 }
     }
 
-    /// The largest part that this is of any one resource in `whole`, in billionths. It is a whole
-    /// number so that equal shares compare as equal. A resource that `whole` lacks is left out.
-    pub fn dominant_share(self, whole: Self) -> u128 {
-        let share = |part: u64, whole: u64| {
-            (u128::from(part) * 1_000_000_000).checked_div(whole.into()).unwrap_or(0)
-        };
-        share(self.millicores, whole.millicores).max(share(self.memory_bytes, whole.memory_bytes))
+    /// The same, holding `usage` of `capacity`.
+    #[must_use]
+    pub fn holding(self, usage: Amounts, capacity: &Amounts) -> Self {
+        Self { share: usage.dominant_share(capacity), usage, ..self }
+    }
+
+    /// Its share over its weight.
+    pub fn weighted_share(&self) -> u64 {
+        (self.share as f64 / self.weight) as u64
+    }
+
+    /// How much of its guarantee it holds, in units of [`WHOLE`], and no more than that. One with
+    /// no guarantee holds all of it.
+    pub fn guarantee_held(&self) -> u64 {
+        match self.guarantee.is_empty() {
+            true => WHOLE,
+            false => self.usage.dominant_share(&self.guarantee).min(WHOLE),
+        }
     }
 }

@@ -7,7 +7,8 @@ use tokio::io::AsyncReadExt;
 
 use crate::limits::CHUNK_BYTES;
 use crate::messages::{
-    AppReport, LogRequest, NodeReport, RmRequest, ShippedFile, Submission, Submitted, Welcome,
+    AppReport, LogRequest, NodeReport, QueueReport, RmRequest, ShippedFile, Submission, Submitted,
+    Welcome,
 };
 use crate::{AppId, Connection, Dialer, Error, LogReader, Profile, Receiver, Role, Sender};
 
@@ -104,6 +105,16 @@ impl RmClient {
     /// The nodes, by name.
     pub async fn nodes(&self) -> Result<Vec<NodeReport>, Error> {
         self.call(RmRequest::Nodes).await
+    }
+
+    /// The queues, each after the one above it.
+    pub async fn queues(&self) -> Result<Vec<QueueReport>, Error> {
+        self.call(RmRequest::Queues).await
+    }
+
+    /// Has the RM read its settings file again, and gives its notes on what that did.
+    pub async fn reload(&self) -> Result<Vec<String>, Error> {
+        self.call(RmRequest::Reload).await
     }
 
     /// Opens the session of the attempt whose credential made this connection.

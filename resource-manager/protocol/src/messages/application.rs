@@ -18,6 +18,9 @@ pub struct ShippedFile {
     pub hash: BlobHash,
     /// Its length in bytes.
     pub len: u64,
+    /// Whether it is a tar, tar.gz or zip archive, whose contents the container is to find in a
+    /// folder of that name.
+    pub unpack: bool,
 }
 
 /// What a container executes.
@@ -88,7 +91,7 @@ pub struct Submission {
 }
 
 /// What a container needs of its node, beside cores and memory.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Needs {
     /// How many it takes of each countable resource, such as `gpu`.
     pub counted: BTreeMap<String, u32>,
@@ -303,6 +306,8 @@ pub struct NodeReport {
     pub state: NodeState,
     /// What its containers hold.
     pub used: Resources,
+    /// How many they hold of each countable resource.
+    pub counted: BTreeMap<String, u32>,
     /// How many containers it has.
     pub containers: u32,
 }

@@ -9,6 +9,7 @@
 mod application;
 mod master;
 mod node;
+mod queue;
 mod request;
 
 pub use application::{
@@ -17,4 +18,5 @@ pub use application::{
 };
 pub use master::{MasterToRm, RmToMaster, Want, Welcome};
 pub use node::{HeldContainer, Launch, NodeInfo, NodeToRm, Registration, RmToNode};
+pub use queue::QueueReport;
 pub use request::{FileRanges, LogChunk, LogRequest, LogStream, NodeRequest, RmRequest};

@@ -56,6 +56,12 @@ pub enum RmRequest {
     /// the attempt's earlier session. When the master ends its half, the RM ends its own, having
     /// taken in all that was sent.
     MasterSession,
+    /// From users. The reply is a `Vec` of [`QueueReport`](super::QueueReport), each after the one
+    /// above it.
+    Queues,
+    /// From the admin: has the RM read its settings file again. The reply is a `Vec<String>` of
+    /// notes on what that did. If it is refused, nothing has changed.
+    Reload,
 }
 
 /// A request to an NM.

@@ -15,8 +15,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::samples::{
-    APP, LARGE, SMALL, command, container, credential, file, hash, held, log_request, node,
-    progress, report, submission,
+    APP, LARGE, SMALL, command, container, credential, file, hash, held, log_request, needs, node,
+    progress, queue, report, shape, submission,
 };
 
 trait Wire: Serialize + DeserializeOwned + PartialEq + Debug {}
@@ -65,6 +65,8 @@ fn requests_keep_their_bytes() {
         RmRequest::Nodes,
         RmRequest::NodeSession(Box::new(registration)),
         RmRequest::MasterSession,
+        RmRequest::Queues,
+        RmRequest::Reload,
     ]);
     let files = vec![FileRanges { path: "p".into(), ranges: vec![(8, 9)] }];
     let to_node = variants([
@@ -77,14 +79,20 @@ fn requests_keep_their_bytes() {
 #[test]
 fn replies_keep_their_bytes() {
     let client_master = Some((container(), credential()));
-    let listed = NodeReport { info: node(), state: NodeState::Lost, used: SMALL, containers: 7 };
+    let counted = needs().counted;
+    let listed =
+        NodeReport { info: node(), state: NodeState::Lost, used: SMALL, counted, containers: 7 };
     let parts = [
         line("Ok", &Ok::<(), Refusal>(())),
         line("Err", &Err::<(), _>(Refusal::new(RefusalKind::Invalid, "why"))),
         line("Submitted", &Submitted { app: APP, twin: false, client_master }),
         line("AppReport", &report()),
         line("NodeReport", &listed),
-        line("Welcome", &Welcome { command: command(), nodes: vec![node()] }),
+        line("QueueReport", &queue()),
+        line(
+            "Welcome",
+            &Welcome { command: command(), workers: vec![shape()], nodes: vec![node()] },
+        ),
         variants([LogChunk::Data("text".into()), LogChunk::End]),
     ];
     check(&parts, include_str!("golden/replies.txt"));
@@ -93,13 +101,24 @@ fn replies_keep_their_bytes() {
 #[test]
 fn sessions_keep_their_bytes() {
     let (id, name, user) = (container(), node().name, "ann".into());
-    let launch =
-        Launch { id, user, resources: SMALL, command: command(), credential: credential() };
+    let launch = Launch {
+        id,
+        user,
+        resources: SMALL,
+        counted: needs().counted,
+        command: command(),
+        credential: credential(),
+    };
     let want = Want {
         containers: vec![2, 3],
         least: SMALL,
         most: LARGE,
         node: Some(name.clone()),
+        near: vec!["m".parse().unwrap()],
+        needs: needs(),
+        avoid: vec!["o".parse().unwrap()],
+        spread: Some(33),
+        gang: Some(34),
         command: command(),
     };
     let parts = [
@@ -121,6 +140,7 @@ fn sessions_keep_their_bytes() {
             MasterToRm::Release(vec![2]),
             MasterToRm::Acknowledge(vec![2]),
             MasterToRm::Progress(progress()),
+            MasterToRm::Precious(vec![2]),
         ]),
         variants([
             RmToMaster::Nodes(vec![node()]),
@@ -129,6 +149,8 @@ fn sessions_keep_their_bytes() {
             RmToMaster::Refused { containers: vec![2], reason: "why".into() },
             RmToMaster::Considered,
             RmToMaster::Stop("why".into()),
+            RmToMaster::Preempting { containers: vec![2], wait: Duration::from_secs(3) },
+            RmToMaster::Headroom(SMALL),
         ]),
     ];
     check(&parts, include_str!("golden/sessions.txt"));

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use bobbin_protocol::messages::{
     Activity, AppReport, AppState, Command, ContainerReport, ContainerState, HeldContainer,
-    LogRequest, LogStream, MasterPlace, NodeInfo, Program, Progress, ShippedFile, Submission,
+    LogRequest, LogStream, MasterPlace, Needs, NodeInfo, Program, Progress, QueueReport, Shape,
+    ShippedFile, Submission,
 };
 use bobbin_protocol::{AppId, BlobHash, ContainerId, Cores, Credential, Memory, Resources};
 
@@ -26,12 +27,38 @@ pub(crate) fn credential() -> Credential {
 }
 
 pub(crate) fn file() -> ShippedFile {
-    ShippedFile { name: "job".into(), hash: hash(), len: 7 }
+    ShippedFile { name: "job".into(), hash: hash(), len: 7, unpack: false }
 }
 
 pub(crate) fn command() -> Command {
     let (args, env) = (vec!["-c".into()], [("K".into(), "V".into())].into());
     Command { program: Program::Installed("sh".into()), args, env, files: Vec::new() }
+}
+
+pub(crate) fn needs() -> Needs {
+    Needs { counted: [("gpu".into(), 24)].into(), labels: [("os".into(), "bsd".into())].into() }
+}
+
+pub(crate) fn shape() -> Shape {
+    Shape { count: 25, least: LARGE, needs: needs(), spread: true }
+}
+
+pub(crate) fn queue() -> QueueReport {
+    let cores = |amount| [("cores".into(), amount)].into();
+    QueueReport {
+        name: "q".into(),
+        open: true,
+        removed: false,
+        policy: "fair".into(),
+        weight: 0.5,
+        priority: -26,
+        guarantee: cores(27),
+        cap: cores(28),
+        used: cores(29),
+        running_apps: 30,
+        waiting_apps: 31,
+        waiting_containers: 32,
+    }
 }
 
 pub(crate) fn submission() -> Submission {
@@ -44,7 +71,7 @@ pub(crate) fn submission() -> Submission {
         timeout: Some(Duration::new(8, 9)),
         command: Command { files: vec![file()], ..command() },
         master: MasterPlace::Container(SMALL),
-        worker: Some(LARGE),
+        workers: vec![shape()],
     }
 }
 
@@ -56,11 +83,16 @@ pub(crate) fn node() -> NodeInfo {
         rack: "r".into(),
         capacity: LARGE,
         arch: "arm".into(),
+        labels: [("os".into(), "bsd".into())].into(),
+        counted: [("gpu".into(), 23)].into(),
+        only_queues: vec!["q".into()],
+        only_for: vec!["gpu".into()],
     }
 }
 
 pub(crate) fn held() -> HeldContainer {
-    HeldContainer { id: container(), resources: SMALL, state: ContainerState::Starting }
+    let counted = needs().counted;
+    HeldContainer { id: container(), resources: SMALL, counted, state: ContainerState::Starting }
 }
 
 pub(crate) fn log_request() -> LogRequest {

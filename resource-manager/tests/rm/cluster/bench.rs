@@ -71,7 +71,12 @@ impl Bench {
 
     pub(super) fn held(&self, app: usize, number: u32, state: ContainerState) -> HeldContainer {
         let resources = if number == 1 { MASTER } else { WORKER };
-        HeldContainer { id: self.container(app, number), resources, state }
+        HeldContainer {
+            id: self.container(app, number),
+            resources,
+            counted: BTreeMap::new(),
+            state,
+        }
     }
 
     pub(super) fn step(&mut self, events: Vec<Event>) -> Lines {

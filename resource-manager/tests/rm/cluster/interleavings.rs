@@ -8,16 +8,22 @@ use bobbin_protocol::messages::{
     RmToNode, Submission, Want,
 };
 use bobbin_protocol::{AppId, ContainerId, Resources, Role};
-use bobbin_resource_manager::Config;
 use bobbin_resource_manager::cluster::{AppRecord, Effects, Event, Message, StreamId, Write};
 use proptest::prelude::*;
 
 use super::bench::RUNNING;
 use super::rig::Rig;
-use crate::samples::{client_job, code, job, registration, size, want};
+use crate::samples::{client_job, code, job, registration, size, want, workers};
 
 const CAPACITIES: [Resources; 3] = [size(1000, 1024), size(2000, 4096), size(4000, 2048)];
 const SIZES: [Resources; 4] = [size(100, 64), size(900, 512), size(2000, 2048), size(4000, 4096)];
+
+/// The second is what a reload may bring.
+const SETTINGS: [&str; 2] = [
+    "preemption_wait = '100ms'\n[queues.a]\n[queues.b]\nguarantee = '90%'",
+    "preemption_wait = '0s'\n[queues.a]\nguarantee = '100%'\nmax_running = 2\n\
+     [queues.b]\nuser_cap = { cores = 4 }",
+];
 
 /// A node manager that obeys its orders when it gets round to them.
 #[derive(Default)]
@@ -41,8 +47,10 @@ impl Node {
 
     fn obey(&mut self, capacity: Resources) -> Option<NodeToRm> {
         match self.orders.pop_front()? {
-            Message::Launch { id, resources, .. } if !self.containers.contains_key(&id) => {
-                let held = HeldContainer { id, resources, state: RUNNING };
+            Message::Launch { id, resources, counted, .. }
+                if !self.containers.contains_key(&id) =>
+            {
+                let held = HeldContainer { id, resources, counted, state: RUNNING };
                 self.containers.insert(id, held.clone());
                 self.apps.insert(id.app());
                 let used: Resources = self.live().map(|it| it.resources).sum();
@@ -143,10 +151,11 @@ impl World {
             0..3 => {
                 let submission = Submission {
                     token: turn as u128,
+                    queue: ["a", "b"][y % 2].to_owned(),
                     priority: (x % 2) as i32,
                     unique: (x % 5 == 0).then(|| "key".to_owned()),
                     timeout: (x % 7 == 0).then_some(Duration::from_secs(8)),
-                    worker: SIZES.get(y % 5).copied(),
+                    workers: SIZES.get(y % 5).map_or(Vec::new(), |&it| workers(1, it)),
                     ..if x % 3 == 0 { client_job() } else { job() }
                 };
                 self.request(Role::Admin, RmRequest::Submit(Box::new(submission)));
@@ -176,6 +185,10 @@ impl World {
                 let effects = self.rig.restart();
                 self.take_in(effects);
             }
+            32 => {
+                let (stream, _) = self.rig.request(Role::Admin, RmRequest::Reload);
+                self.events.push(Event::Reload(stream, Box::new(SETTINGS[y % 2].parse().unwrap())));
+            }
             _ => {
                 if let Some(&app) = self.apps.iter().rev().nth(x % 3) {
                     self.act_on(app, kind, x / 3, y);
@@ -195,14 +208,22 @@ impl World {
             21 => return self.events.extend(self.masters.remove(&app).map(Event::Closed)),
             22..24 => MasterToRm::Release(numbers().collect()),
             24..26 => MasterToRm::Acknowledge(numbers().collect()),
+            33 => MasterToRm::Precious(numbers().collect()),
             _ => MasterToRm::Want(vec![Want {
                 least: SIZES[x % 4].capped_at(SIZES[y % 4]),
                 node: format!("n{}", y % 3).parse().ok().filter(|_| x.is_multiple_of(5)),
+                gang: y.is_multiple_of(4).then_some(0),
+                spread: y.is_multiple_of(9).then_some(0),
                 ..want(numbers(), SIZES[x % 4])
             }]),
         };
         if !self.masters.contains_key(&app) || y.is_multiple_of(7) {
-            let session = self.request(Role::Attempt(app.attempt(1)), RmRequest::MasterSession);
+            let attempt = match &self.rig.stored.apps[&app] {
+                Some(AppRecord::Live(live)) => live.attempt,
+                _ => 1,
+            };
+            let session =
+                self.request(Role::Attempt(app.attempt(attempt)), RmRequest::MasterSession);
             self.masters.insert(app, session);
         }
         self.events.push(Event::FromMaster(self.masters[&app], message));
@@ -225,7 +246,7 @@ impl World {
 
 fn run(script: &[((u8, usize, usize), bool)]) -> World {
     let (nodes, apps, masters, outcomes, events, history) = Default::default();
-    let rig = Rig::new(Config::default());
+    let rig = Rig::new(SETTINGS[0].parse().unwrap());
     let mut world = World { rig, nodes, apps, masters, outcomes, events, history };
     for (turn, &(action, ends_batch)) in script.iter().enumerate() {
         world.act(turn, action);
@@ -242,7 +263,7 @@ proptest! {
 
     #[test]
     fn the_books_balance_every_application_ends_once_and_a_script_replays(
-        script in prop::collection::vec(((0u8..32, 0usize..60, 0usize..60), any::<bool>()), 0..250),
+        script in prop::collection::vec(((0u8..34, 0usize..60, 0usize..60), any::<bool>()), 0..250),
     ) {
         let mut world = run(&script);
         let listed: Vec<_> = world.rig.list().iter().map(|app| (app.id, app.state)).collect();

@@ -1,12 +1,21 @@
 //! Scenarios against the core. Each action gives all that was stored and sent, a line for each.
 
+mod admission;
 mod bench;
 mod clients;
+mod constraints;
+mod crowds;
 mod ending;
 mod interleavings;
+mod job;
 mod nodes;
 mod placement;
+mod preemption;
+mod queues;
 mod refusals;
 mod restart;
 mod rig;
+mod shares;
+mod sim;
 mod transcript;
+mod waiting;

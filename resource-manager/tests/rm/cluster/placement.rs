@@ -1,15 +1,13 @@
 //! Who is given room, and where.
 
-use std::collections::VecDeque;
-
-use bobbin_protocol::messages::{AppState, MasterPlace, MasterToRm, RmRequest, Submission, Want};
+use bobbin_protocol::messages::{MasterToRm, RmRequest, Submission, Want};
 use bobbin_protocol::{Resources, Role};
 use bobbin_resource_manager::Config;
 use bobbin_resource_manager::cluster::{Cluster, Event, Message, Stored, StreamId};
 use bobbin_resource_manager::queue::{QueuePolicy, QueueView};
 
-use super::bench::{Bench, NODE, NOTHING, WORKER};
-use crate::samples::{client_job, code, job, registration, size, want};
+use super::bench::{Bench, NODE, WORKER};
+use crate::samples::{client_job, code, job, registration, size, want, workers};
 
 #[test]
 fn a_submission_is_stored_in_the_step_that_acknowledges_and_launches_it() {
@@ -36,7 +34,7 @@ fn a_master_goes_to_the_least_loaded_node_even_if_that_had_the_last_one() {
 #[test]
 fn two_one_core_nodes_hold_a_master_and_two_workers_that_may_shrink() {
     let mut bench = Bench::new(&[("a", size(1000, 2048)), ("b", size(1000, 2048))]);
-    bench.submit(Submission { worker: Some(size(900, 1024)), ..job() });
+    bench.submit(Submission { workers: workers(1, size(900, 1024)), ..job() });
     assert_eq!(bench.attach(1), ["m1: welcome [a b]"]);
     assert_eq!(
         bench.want(1, Want { least: size(900, 1024), ..want([2, 3, 4], WORKER) }),
@@ -109,51 +107,6 @@ fn the_policy_and_the_priorities_divide_freed_room() {
 }
 
 #[test]
-fn twenty_applications_on_four_slots_all_finish() {
-    let mut bench = Bench::new(&[("a", size(2000, 2048)), ("b", size(2000, 2048))]);
-    let slot =
-        || Submission { master: MasterPlace::Container(WORKER), worker: Some(WORKER), ..job() };
-    let mut lines: VecDeque<_> = (0..20).flat_map(|_| bench.submit(slot())).collect();
-    assert_eq!(bench.rig.cluster.census().running_apps, 3);
-    assert!(bench.status(4).diagnostics.contains("would leave no room for workers"));
-    while let Some(line) = lines.pop_front() {
-        let Some((node, container)) = line.split_once(": launch ") else { continue };
-        let (app, number) = container.split_once('.').unwrap();
-        let app = app.parse().unwrap();
-        if number == "1" {
-            bench.attach(app);
-            lines.extend(bench.want(app, want([2], WORKER)));
-        } else {
-            let home = bench.status(app).master.unwrap().node;
-            lines.extend(bench.exit(home.as_str(), app, 1, code(0)));
-            lines.extend([node, home.as_str()].iter().flat_map(|node| bench.removed(node, app)));
-        }
-    }
-    let states: Vec<_> = bench.rig.list().iter().map(|app| app.state).collect();
-    assert_eq!(states, [AppState::Succeeded; 20]);
-}
-
-#[test]
-fn a_waiting_application_says_what_it_waits_for() {
-    let mut bench = Bench::new(&[("a", NODE)]);
-    for app in [1, 2] {
-        bench.submit(client_job());
-        bench.attach(app);
-        bench.want(app, want([2], NODE));
-    }
-    bench.submit(job());
-    assert_eq!(
-        [1, 2, 3].map(|app| bench.status(app).diagnostics),
-        [
-            "",
-            "waiting for 4 cores and 4g of memory to be free for a container",
-            "waiting for 0.1 cores and 512m of memory to be free for its master"
-        ]
-    );
-    assert_eq!(bench.pass(600_000), NOTHING);
-}
-
-#[test]
 fn ten_thousand_wants_that_cannot_be_placed_do_not_hold_up_one_that_can() {
     let mut bench = Bench::running(job());
     let mut wants: Vec<_> = (3..10_003).map(|number| want([number], NODE)).collect();
@@ -192,7 +145,8 @@ fn a_policy_that_picks_nobody_gets_the_oldest_served() {
             usize::MAX
         }
     }
-    let mut cluster = Cluster::new(&Config::default(), Box::new(Broken), Stored::default(), 0);
+    let config: Config = "policy = 'broken'".parse().unwrap();
+    let mut cluster = Cluster::new(&config, vec![Box::new(Broken)], Stored::default(), 0).unwrap();
     let submit = || (Role::Admin, RmRequest::Submit(Box::new(job())));
     let join = RmRequest::NodeSession(Box::new(registration("a", size(100, 512))));
     let events = (0..).zip([submit(), submit(), (Role::Node, join)]).map(|(number, it)| {

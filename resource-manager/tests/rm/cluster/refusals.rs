@@ -4,18 +4,23 @@ use bobbin_protocol::messages::{Command, MasterPlace, NodeToRm, ShippedFile, Sub
 use bobbin_resource_manager::{Config, limits};
 
 use super::bench::{Bench, NODE, NOTHING, WORKER, assert_says};
-use crate::samples::{command, job, registration, size, want};
+use crate::samples::{command, job, registration, size, want, workers};
 
 fn shipping(names: &[&str]) -> Command {
     let hash = blake3::hash(b"").into();
-    let files = names.iter().map(|&name| ShippedFile { name: name.to_owned(), hash, len: 0 });
+    let files = names.iter().map(|&name| ShippedFile {
+        name: name.to_owned(),
+        hash,
+        len: 0,
+        unpack: false,
+    });
     Command { files: files.collect(), ..command() }
 }
 
 #[test]
 fn a_submission_that_is_too_large_or_malformed_is_refused_and_nothing_is_stored() {
     let mut bench = Bench::new(&[("a", NODE)]);
-    let worker = |size| Submission { worker: Some(size), ..job() };
+    let worker = |size| Submission { workers: workers(1, size), ..job() };
     let running = |command| Submission { command, ..job() };
     let args = |arg: String| running(Command { args: vec![arg], ..command() });
     let env = [("A=B".to_owned(), String::new())].into();
@@ -61,8 +66,8 @@ fn a_node_that_joins_in_time_gets_the_submission() {
 fn just_after_the_start_a_larger_node_is_awaited_briefly() {
     let mut bench = Bench::just_started(Config::default());
     bench.join(registration("small", WORKER));
-    bench.submit(Submission { worker: Some(NODE), ..job() });
-    bench.submit(Submission { worker: Some(size(9000, 1)), ..job() });
+    bench.submit(Submission { workers: workers(1, NODE), ..job() });
+    bench.submit(Submission { workers: workers(1, size(9000, 1)), ..job() });
     assert_eq!(bench.watch(2), ["w2: accepted: waiting for a larger node to join"]);
     assert_says(&bench.join(registration("large", NODE)), "small: launch", "1.1");
     assert_says(&bench.pass(3_000), "w2: failed", "lower --executor-cores");

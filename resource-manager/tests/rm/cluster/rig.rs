@@ -14,8 +14,7 @@ pub(super) struct Rig {
 }
 
 fn start(config: &Config, stored: &Stored, now: u64) -> Cluster {
-    let policy = queue::built_in().into_iter().find(|it| it.name() == config.policy).unwrap();
-    Cluster::new(config, policy, stored.clone(), now)
+    Cluster::new(config, queue::built_in(), stored.clone(), now).unwrap()
 }
 
 impl Rig {

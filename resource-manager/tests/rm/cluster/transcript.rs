@@ -1,5 +1,5 @@
 //! Effects as text. Applications are numbered in order of submission, and `2.3` is the third
-//! container of the second.
+//! container of the second. The headroom that comes with every `considered` is left out.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,8 @@ impl Transcript {
         let mut lines: Vec<_> = writes.into_iter().map(|write| self.write(write)).collect();
         for (stream, message) in sends {
             let name = self.names[&stream].clone();
-            if name != USER || message != Message::End {
+            let headroom = matches!(message, Message::ToMaster(RmToMaster::Headroom(_)));
+            if !headroom && (name != USER || message != Message::End) {
                 lines.push(format!("{name}: {}", self.message(message)));
             }
         }

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use bobbin_protocol::Error;
+use bobbin_protocol::messages::Submission;
 
 use super::daemon::{Daemon, resource_manager};
 use crate::samples::{job, registration, size};
@@ -110,4 +111,27 @@ async fn nodes_and_metrics_show_what_is_in_use() {
 #[test]
 fn nodes_without_a_profile_says_how_to_get_one() {
     assert_fails(tempfile::tempdir().unwrap().path(), &["nodes"], "start `resource-manager serve`");
+}
+
+#[tokio::test]
+async fn queues_shows_what_each_holds_and_may_hold() {
+    let rm = Daemon::configured(
+        "[queues.eng]\ncap = '50%'\n[queues.'eng/ml']\nweight = 2\nguarantee = { gpu = 1 }",
+    );
+    let _node = rm.join(registration("a", size(2000, 4096))).await;
+    let submission = Submission { queue: "eng/ml".to_owned(), ..job() };
+    rm.client("admin").await.submit(submission).await.unwrap();
+
+    let print =
+        |args: &[&str]| resource_manager(rm.home.path()).args(args).output().unwrap().stdout;
+    assert_eq!(
+        String::from_utf8(print(&["queues"])).unwrap(),
+        "NAME    STATE   POLICY  WEIGHT  USED                   GUARANTEE  CAP                RUNNING  WAITING\n\
+         eng     parent  fair    1       cores=0.1,memory=512m  gpu=1      cores=1,memory=2g  1        0\n\
+         eng/ml  open    fair    2       cores=0.1,memory=512m  gpu=1      -                  1        0\n"
+    );
+    let json: serde_json::Value = serde_json::from_slice(&print(&["queues", "--json"])).unwrap();
+    assert_eq!(json[0]["cap"], serde_json::json!({ "cores": 1.0, "memory_bytes": 2u64 << 30 }));
+    let node = rm.path("node.profile");
+    assert_fails(rm.home.path(), &["reload", "--profile", node.to_str().unwrap()], "admin.profile");
 }

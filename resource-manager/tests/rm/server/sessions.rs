@@ -13,7 +13,12 @@ const NODE: Resources = size(2000, 4096);
 const RUNNING: ContainerState = ContainerState::Running { pid: 7 };
 
 fn held(launch: &Launch, state: ContainerState) -> HeldContainer {
-    HeldContainer { id: launch.id, resources: launch.resources, state }
+    HeldContainer {
+        id: launch.id,
+        resources: launch.resources,
+        counted: launch.counted.clone(),
+        state,
+    }
 }
 
 #[tokio::test]
@@ -30,7 +35,7 @@ async fn an_application_runs_to_its_end_with_its_last_progress() {
     let resources = size(1000, 64);
     master.sender.send(&MasterToRm::Want(vec![want([2], resources)])).await.unwrap();
     let granted = RmToMaster::Granted { container: 2, node: "a".parse().unwrap(), resources };
-    for expected in [granted, RmToMaster::Considered] {
+    for expected in [granted, RmToMaster::Headroom(size(900, 3520)), RmToMaster::Considered] {
         assert_eq!(master.receiver.recv().await.unwrap(), Some(expected));
     }
     assert_eq!(node.launch().await.id, app.attempt(1).container(2));

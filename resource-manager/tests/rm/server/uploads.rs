@@ -12,7 +12,7 @@ fn file(rm: &Daemon, name: &str, len: usize) -> (PathBuf, ShippedFile) {
     let path = rm.home.path().join(name);
     std::fs::write(&path, name.bytes().cycle().take(len).collect::<Vec<_>>()).unwrap();
     let (hash, len) = BlobHash::of_file(&path).unwrap();
-    (path, ShippedFile { name: name.to_owned(), hash, len })
+    (path, ShippedFile { name: name.to_owned(), hash, len, unpack: false })
 }
 
 fn shipping(file: &ShippedFile) -> Submission {

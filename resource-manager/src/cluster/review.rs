@@ -1,0 +1,96 @@
+//! Reviewing those who wait, to preempt and to reserve for them.
+//!
+//! It is the costly part of scheduling, so it runs at most once in an interval and does bounded
+//! work. A round over all who wait may take several reviews.
+
+use bobbin_protocol::AppId;
+
+use super::Cluster;
+use super::forecast::Forecast;
+use super::planner::Planner;
+use super::queues::Party;
+use super::timers::Timer;
+use super::turns::Turns;
+use super::victims::evictions;
+use crate::config::Preemption;
+use crate::limits::{NODES_SEARCHED, PLAN_WORK, REVIEW_INTERVAL, REVIEW_WORK};
+
+impl Cluster {
+    pub(super) fn review(&mut self) {
+        let due = self.unreviewed || !self.reviewed.is_empty();
+        if !due || self.waiting.is_empty() || self.timers.is_set(&Timer::Review) {
+            return;
+        }
+        self.start_timer(Timer::Review, REVIEW_INTERVAL);
+        if self.reviewed.is_empty() {
+            self.unreviewed = false;
+            self.step.unexplained.extend(&self.waiting);
+        }
+        if self.recovering {
+            return;
+        }
+        self.drop_vain_reservations();
+        let mut claimants = self.claimants();
+        let all = claimants.len();
+        claimants.truncate(REVIEW_WORK.div_ceil(self.apps.len() + NODES_SEARCHED));
+        if self.config.preemption != Preemption::Off {
+            let planned = self.preempt_for(&claimants);
+            claimants.truncate(planned);
+        }
+        if claimants.len() < all {
+            self.reviewed.extend(&claimants);
+        } else {
+            self.reviewed.clear();
+        }
+        claimants.sort_by_cached_key(|id| self.apps[id].waiting_since());
+        for id in claimants {
+            if self.claims.get(id).is_none() {
+                self.reserve(id);
+            }
+        }
+    }
+
+    /// Those who wait for room, have been promised none and have yet to have their turn in this
+    /// round, in the order of the policies.
+    fn claimants(&mut self) -> Vec<AppId> {
+        let (mut turns, nodes) = (Turns::default(), self.nodes.index());
+        for app in self.waiting.difference(&self.reviewed).map(|id| &self.apps[id]) {
+            let barred = self.bar(app, app.waiting_master()).is_some();
+            if !barred && self.claims.promise(app.account.app).is_none() {
+                turns.enter(app, &app.next_wanted(), &self.queues, nodes);
+            }
+        }
+        let next = || {
+            let app = &self.apps[&turns.next(&self.queues, &mut self.policies, nodes)?];
+            turns.leave(app, &app.next_wanted(), &self.queues, nodes);
+            Some(app.account.app)
+        };
+        std::iter::from_fn(next).collect()
+    }
+
+    /// Warns on behalf of as many of `claimants` as there is time for, and says how many that is.
+    fn preempt_for(&mut self, claimants: &[AppId]) -> usize {
+        let (mut forecast, mut work) = (Forecast::new(self, None), 0);
+        let plans = claimants.iter().map_while(|id| {
+            let mut budget = (work < PLAN_WORK).then_some(PLAN_WORK)?;
+            let plan = Planner::plan(&mut forecast, &self.apps[id], None, &mut budget);
+            work += PLAN_WORK - budget;
+            Some(plan)
+        });
+        let plans: Vec<_> = plans.collect();
+        for (&id, plan) in claimants.iter().zip(&plans) {
+            if evictions(plan).next().is_some() || !plan.is_empty() && self.is_owed_entry(id) {
+                self.promise(id, plan, self.config.preemption_wait);
+            }
+        }
+        plans.len()
+    }
+
+    /// Whether a master is due its place even in room that is kept for others' workers.
+    fn is_owed_entry(&self, id: AppId) -> bool {
+        let app = &self.apps[&id];
+        let mut queues = self.queues.path(app.account.queue).map(Party::Queue);
+        let short = |queue| self.is_short(&queue, &self.usage(&queue), &app.all_wanted());
+        app.waiting_master().is_some() && queues.any(short)
+    }
+}
