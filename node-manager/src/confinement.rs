@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::ValueEnum;
 
 use crate::cgroup::Home;
+use crate::cli::Flags;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Method {
@@ -25,15 +26,16 @@ pub(crate) struct Confinement {
 
 impl Confinement {
     /// Chooses for a node with this folder, and logs the choice.
-    pub(crate) fn choose(method: Method, max_processes: u32, folder: &Path) -> Result<Self> {
-        let cgroups = match method {
+    pub(crate) fn choose(flags: &Flags, folder: &Path) -> Result<Self> {
+        let (cores, max_processes) = (flags.capacity()?.cores, flags.max_processes);
+        let cgroups = match flags.limits {
             Method::Polling => Err(anyhow!("--limits says so")),
             // The kernel would count shuffle files as memory, and could not reclaim them.
             Method::Auto if is_in_memory(folder) => {
                 Err(anyhow!("{} is on a tmpfs", folder.display()))
             }
-            Method::Auto => Home::open(max_processes),
-            Method::Cgroups => Ok(Home::open(max_processes).context(
+            Method::Auto => Home::open(cores, max_processes),
+            Method::Cgroups => Ok(Home::open(cores, max_processes).context(
                 "cannot make cgroups (give the node manager a cgroup of its own, as systemd's \
                  Delegate=yes does, or use --limits polling)",
             )?),

@@ -52,7 +52,7 @@ async fn serve(flags: Flags) -> Result<()> {
         anyhow!("cannot listen on {}: {cause}; choose another address with --http", flags.http)
     })?;
     let http_address = http.local_addr()?;
-    let confinement = Confinement::choose(flags.limits, flags.max_processes, folder.path())?;
+    let confinement = Confinement::choose(&flags, folder.path())?;
     let node = Node::open(folder, confinement);
     let (host, handle) = Host::new(node.clone(), Gpus::new(offer.gpus.clone()));
 

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use bobbin_protocol::Memory;
+pub(crate) use bobbin_protocol::limits::{LOG_HEAD_BYTES, LOG_TAIL_BYTES};
+
 /// The most threads that serve connections.
 pub(crate) const THREADS: usize = 8;
 /// The part of the machine's memory that a node offers unless told. The rest is the system's.
@@ -12,6 +15,8 @@ pub(crate) const GPUS: u32 = 1024;
 pub(crate) const DEFAULT_PROCESSES: u32 = 8192;
 /// The highest such limit that the kernel takes.
 pub(crate) const MOST_PROCESSES: i64 = 1 << 22;
+/// A smaller container gets no huge pages: they round a small heap up by tens of mebibytes.
+pub(crate) const HUGE_PAGES_FROM: Memory = Memory::mib(256);
 /// How far below its limit a cgroup can be when it runs out: the request that fails is not counted.
 pub(crate) const LARGEST_CHARGE: u64 = 4 << 20;
 
@@ -31,10 +36,6 @@ pub(crate) const ARCHIVE_HEADER_BYTES: u64 = 16 << 20;
 /// The longest path in an archive, as in Linux.
 pub(crate) const PATH_BYTES: usize = 4095;
 
-/// How much of the start of a capped log is kept.
-pub(crate) const LOG_HEAD_BYTES: u64 = 64 << 20;
-/// How much of its end.
-pub(crate) const LOG_TAIL_BYTES: usize = 256 << 10;
 /// How many ended applications keep their logs.
 pub(crate) const KEPT_LOGS: usize = 1000;
 /// How much those logs may take together.
@@ -56,6 +57,8 @@ pub(crate) const MEASURE_EVERY: Duration = Duration::from_millis(500);
 pub(crate) const CONFIRM_AFTER: Duration = Duration::from_millis(50);
 /// The pause before another look at processes that were killed and cannot be waited for.
 pub(crate) const DEATH_PAUSE: Duration = Duration::from_millis(2);
+/// How often making a cgroup is tried.
+pub(crate) const MAKE_CGROUP_TRIES: u32 = 8;
 /// How long a cgroup that is to be removed may take to empty.
 pub(crate) const REMOVE_CGROUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// The least time between heartbeats, whatever the RM asks.

@@ -129,7 +129,7 @@ mod tests {
               \0\x03job\x01\x01\x01x\x01\x01K\0\x01v\0\x01o\x08\0\x01e\x09",
         );
         let (memory, cpu, pids) = ("m".into(), "c".into(), "p".into());
-        golden(Cgroup::V1 { memory, cpu, pids }, b"\x01\0\x01m\x01c\x01p");
+        golden(Cgroup::V1 { memory, cpu, pids, node: Cores(7) }, b"\x01\0\x01m\x01c\x01p\x07");
     }
 
     #[test]

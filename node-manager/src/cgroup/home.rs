@@ -15,25 +15,30 @@ use crate::processes::Mark;
 const DAEMON: &str = "bobbin-daemon";
 
 pub(crate) struct Home {
-    pub(super) own: Cgroup,
+    /// Of the containers' cgroups.
+    pub(super) parent: Cgroup,
     stepped_down: bool,
 }
 
 impl Home {
-    /// Finds this process's cgroup, and proves that it can make one beneath it.
-    pub(crate) fn open(processes: u32) -> Result<Self> {
+    /// Finds this process's cgroup, and proves that it can make one beneath it, for a node of so
+    /// many cores.
+    pub(crate) fn open(node: Cores, processes: u32) -> Result<Self> {
         let read = |path| fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        let own = locate(&read("/proc/self/cgroup")?, &read("/proc/self/mountinfo")?);
+        let own = locate(&read("/proc/self/cgroup")?, &read("/proc/self/mountinfo")?, node);
         let home =
             Self::enter(own.context("the memory, cpu and pids controllers are not mounted")?)?;
-        let trial = home.own.child(&format!("bobbin-trial-{}", Mark::new()));
+        let trial = home.parent.child(&format!("bobbin-trial-{}", Mark::new()));
         let made = trial.create(Resources::new(Cores::MASTER, Memory::mib(64)), processes);
         made.map(drop).and(trial.remove()).map(|()| home)
     }
 
     pub(super) fn enter(own: Cgroup) -> Result<Self> {
-        let mut home = Self { own, stepped_down: false };
-        let Cgroup::V2(folder) = &mut home.own else { return Ok(home) };
+        let mut home = Self { parent: own, stepped_down: false };
+        let Cgroup::V2(folder) = &mut home.parent else {
+            home.parent = home.parent.child(&format!("bobbin-node-{}", Mark::new()));
+            return Ok(home);
+        };
         if folder.ends_with(DAEMON) {
             folder.pop();
         }
@@ -56,14 +61,14 @@ impl Home {
 
     /// Where a container's cgroup is to be. The mark sets it apart from another cluster's.
     pub(crate) fn of(&self, id: ContainerId, mark: Mark) -> Cgroup {
-        self.own.child(&format!("bobbin-{id}-{mark}"))
+        self.parent.child(&format!("bobbin-{id}-{mark}"))
     }
 }
 
 impl Drop for Home {
     /// Steps back up, unless containers are left that still need their limits.
     fn drop(&mut self) {
-        if let Cgroup::V2(folder) = &self.own
+        if let Cgroup::V2(folder) = &self.parent
             && self.stepped_down
             && with_subfolders(folder) == [folder.clone(), folder.join(DAEMON)]
         {
@@ -77,7 +82,7 @@ impl Drop for Home {
 
 impl Display for Home {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match &self.own {
+        match &self.parent {
             Cgroup::V1 { memory, .. } => write!(f, "cgroups (v1) beneath {}", memory.display()),
             Cgroup::V2(folder) => write!(f, "cgroups (v2) beneath {}", folder.display()),
         }
@@ -85,7 +90,7 @@ impl Display for Home {
 }
 
 /// A process's cgroup, from the text of its `cgroup` and `mountinfo` in `/proc`.
-pub(super) fn locate(memberships: &str, mounts: &str) -> Option<Cgroup> {
+pub(super) fn locate(memberships: &str, mounts: &str, node: Cores) -> Option<Cgroup> {
     // Version 2's line in `cgroup` has an empty list of controllers.
     let folder = |controller: &str| -> Option<PathBuf> {
         let lists = |list: &str| list.split(',').any(|item| item == controller);
@@ -109,7 +114,9 @@ pub(super) fn locate(memberships: &str, mounts: &str) -> Option<Cgroup> {
         })
     };
     match folder("memory") {
-        Some(memory) => Some(Cgroup::V1 { memory, cpu: folder("cpu")?, pids: folder("pids")? }),
+        Some(memory) => {
+            Some(Cgroup::V1 { memory, cpu: folder("cpu")?, pids: folder("pids")?, node })
+        }
         None => folder("").map(Cgroup::V2),
     }
 }

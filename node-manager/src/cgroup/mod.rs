@@ -15,26 +15,34 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use bobbin_protocol::{Memory, Resources};
+use bobbin_protocol::{Cores, Memory, Resources};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::home::Home;
 use crate::excess::Excess;
-use crate::limits::{DEATH_PAUSE, LARGEST_CHARGE, REMOVE_CGROUP_TIMEOUT};
+use crate::limits::{DEATH_PAUSE, LARGEST_CHARGE, MAKE_CGROUP_TRIES, REMOVE_CGROUP_TIMEOUT};
 use crate::processes::{ProcessId, kill_together};
 
 /// Where a cgroup is, or is to be. It is part of a [`Plan`](crate::record::Plan).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Cgroup {
-    V1 { memory: PathBuf, cpu: PathBuf, pids: PathBuf },
+    /// The NM's own cgroup may hold other programs. So a node's containers share a parent, which
+    /// weighs as much as `node` cores against those. It lasts while any of them does.
+    V1 {
+        memory: PathBuf,
+        cpu: PathBuf,
+        pids: PathBuf,
+        node: Cores,
+    },
     V2(PathBuf),
 }
 
 impl Cgroup {
     fn child(&self, name: &str) -> Self {
         match self {
-            Self::V1 { memory, cpu, pids } => {
-                Self::V1 { memory: memory.join(name), cpu: cpu.join(name), pids: pids.join(name) }
+            Self::V1 { memory, cpu, pids, node } => {
+                let [memory, cpu, pids] = [memory, cpu, pids].map(|folder| folder.join(name));
+                Self::V1 { memory, cpu, pids, node: *node }
             }
             Self::V2(folder) => Self::V2(folder.join(name)),
         }
@@ -43,7 +51,7 @@ impl Cgroup {
     /// Controllers that are mounted together share one.
     fn folders(&self) -> BTreeSet<&Path> {
         match self {
-            Self::V1 { memory, cpu, pids } => [&**memory, cpu, pids].into(),
+            Self::V1 { memory, cpu, pids, .. } => [&**memory, cpu, pids].into(),
             Self::V2(folder) => [&**folder].into(),
         }
     }
@@ -52,14 +60,19 @@ impl Cgroup {
     /// of the result. After an error, part of it may be there to remove.
     pub(crate) fn create(&self, size: Resources, processes: u32) -> Result<Vec<File>> {
         for folder in self.folders() {
-            fs::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+            // The last container before this one may be removing the parent.
+            let again = |made: io::Result<()>, _| made.or_else(|_| fs::create_dir_all(folder));
+            let made = (1..MAKE_CGROUP_TRIES).fold(fs::create_dir(folder), again);
+            made.with_context(|| format!("cannot make {}", folder.display()))?;
         }
         // A core has the kernel's default weight. The files on swap exist only where it is counted.
         let door = match self {
-            Self::V1 { memory, cpu, pids } => {
+            Self::V1 { memory, cpu, pids, node } => {
+                let shares = |cores: Cores| (cores.0.min(256_000) * 1024 / 1000).max(2);
                 set(memory, "memory.limit_in_bytes", size.memory.0)?;
                 let _ = set(memory, "memory.memsw.limit_in_bytes", size.memory.0);
-                set(cpu, "cpu.shares", (size.cores.0.min(256_000) * 1024 / 1000).max(2))?;
+                set(cpu, "cpu.shares", shares(size.cores))?;
+                set(cpu, "../cpu.shares", shares(*node))?;
                 set(pids, "pids.max", processes)?;
                 // Unlike `cgroup.procs`, this takes no lock that waits for every other core.
                 "tasks"
@@ -123,6 +136,10 @@ impl Cgroup {
                 kill_together(&self.members());
                 std::thread::sleep(DEATH_PAUSE);
                 with_subfolders(folder).iter().rev().for_each(|inner| _ = fs::remove_dir(inner));
+            }
+            if let (Self::V1 { .. }, Some(parent)) = (self, folder.parent()) {
+                // It fails while the node has other containers.
+                let _ = fs::remove_dir(parent);
             }
         }
         Ok(())

@@ -1,10 +1,8 @@
 //! On plain folders, so these check only what is read and written. `tests/node/limits.rs` has the
 //! kernel.
 
-use bobbin_protocol::Cores;
 use tempfile::TempDir;
 
-use super::home::locate;
 use super::*;
 
 const LIMIT: Memory = Memory::mib(64);
@@ -24,6 +22,8 @@ fn mock(controllers: &str, processes: impl Display) -> (TempDir, Cgroup) {
 
 #[test]
 fn a_process_finds_its_own_cgroup_and_no_other() {
+    let node = Cores::whole(4);
+    let locate = |memberships: &str, mounts: &str| home::locate(memberships, mounts, node);
     let unified = "30 24 0:26 / /cg/two rw shared:4 - cgroup2 cgroup2 rw,nsdelegate\n";
     let hybrid = format!(
         "{unified}31 24 0:27 / /cg/set rw - cgroup cgroup rw,cpuset\n\
@@ -34,7 +34,7 @@ fn a_process_finds_its_own_cgroup_and_no_other() {
     let (memory, cpu, pids) =
         ("/cg/memory/nm".into(), "/cg/cpu,cpuacct/a".into(), "/cg/pids".into());
     let in_v1 = "4:cpuset:/b\n3:cpu,cpuacct:/a\n2:memory:/box/nm\n1:pids:/\n0::/\n";
-    assert_eq!(locate(in_v1, &hybrid), Some(Cgroup::V1 { memory, cpu, pids }));
+    assert_eq!(locate(in_v1, &hybrid), Some(Cgroup::V1 { memory, cpu, pids, node }));
     assert_eq!(locate("2:memory:/box\n0::/\n", &hybrid), None);
     assert_eq!(
         locate("0::/a.slice/b:c\n", unified),
@@ -82,7 +82,7 @@ fn a_daemon_that_is_alone_in_version_2_steps_down_and_back_up_unless_containers_
     for (remains, after) in [(false, "-cpu -memory -pids"), (true, "+cpu +memory +pids")] {
         let (folder, own) = mock("cpuset cpu io memory pids\n", std::process::id());
         let home = Home::enter(own.clone()).unwrap();
-        assert_eq!(home.own, own);
+        assert_eq!(home.parent, own);
         assert_eq!(read(folder.path(), "bobbin-daemon/cgroup.procs"), "0");
         assert_eq!(read(folder.path(), "cgroup.subtree_control"), "+cpu +memory +pids");
         if remains {
@@ -96,7 +96,7 @@ fn a_daemon_that_is_alone_in_version_2_steps_down_and_back_up_unless_containers_
 #[test]
 fn a_daemon_that_was_started_a_step_down_moves_nothing() {
     let (folder, own) = mock("cpu memory pids\n", "");
-    assert_eq!(Home::enter(own.child("bobbin-daemon")).unwrap().own, own);
+    assert_eq!(Home::enter(own.child("bobbin-daemon")).unwrap().parent, own);
     assert_eq!(with_subfolders(folder.path()), [folder.path()]);
     assert_eq!(read(folder.path(), "cgroup.procs"), "");
 }

@@ -13,14 +13,14 @@ pub(super) fn clear(folder: &ContainerFolder) {
     let plan = record::read::<Plan>(&folder.plan()).ok();
     let root = record::read(&folder.started()).ok().and_then(|started| living_root(&started));
     let cgroup = plan.as_ref().and_then(|plan| plan.cgroup.as_ref());
-    loop {
+    // A process can start another and end within one look, which then shows neither.
+    let mut empty_looks = 0;
+    while empty_looks < 2 {
         let snapshot = Snapshot::take();
         let mut known: BTreeSet<_> = plan.iter().flat_map(|it| snapshot.marked(it.mark)).collect();
         known.extend(cgroup.iter().flat_map(|cgroup| cgroup.members()).chain(root));
         known.retain(|process| process.is_alive());
-        if known.is_empty() {
-            break;
-        }
+        empty_looks = if known.is_empty() { empty_looks + 1 } else { 0 };
         let below = snapshot.descendants(known.iter().map(|process| process.pid));
         known.extend(below);
         kill_together(&known);

@@ -22,7 +22,7 @@ use self::output::Output;
 use crate::container::ContainerFolder;
 use crate::excess::Excess;
 use crate::inherited;
-use crate::limits::MEASURE_EVERY;
+use crate::limits::{HUGE_PAGES_FROM, MEASURE_EVERY};
 use crate::processes::{ProcessId, Snapshot, boot_id, kill_together};
 use crate::record::{self, Plan, Started};
 
@@ -64,6 +64,9 @@ fn supervise(folder: &ContainerFolder, plan: &Plan) -> Result<Exit> {
     set_child_subreaper(Some(getpid()))?;
     inherited::heed_signals();
     plan.mark.wear();
+    if plan.resources.memory < HUGE_PAGES_FROM {
+        forgo_huge_pages();
+    }
     diagnosis::check_program(plan)?;
     let (stdout, stdout_end) = Output::open(&plan.stdout)?;
     let (stderr, stderr_end) = Output::open(&plan.stderr)?;
@@ -110,6 +113,13 @@ fn supervise(folder: &ContainerFolder, plan: &Plan) -> Result<Exit> {
             .map_or(Exit::Code { code, stderr }, Exit::NotStarted),
         (.., None) => Exit::Signal { signal: status.signal().unwrap_or_default(), stderr },
     })
+}
+
+/// For this process and all that it goes on to start.
+fn forgo_huge_pages() {
+    let (yes, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+    // SAFETY: this option takes four numbers of that type, and no pointer.
+    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, yes, unused, unused, unused) };
 }
 
 /// Copies the outputs to their logs until `done` ends. Gives the exit that the NM ordered, if any.

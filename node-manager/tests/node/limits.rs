@@ -57,3 +57,9 @@ async fn an_adopted_container_keeps_its_limit(mut rig: Rig) {
     assert_says(rig.exit(1).await, &["was killed", "its limit is 32m"]);
     rig.assert_nothing_is_left();
 }
+
+#[tokio::test]
+async fn a_small_container_gets_no_huge_pages() {
+    let mut rig = Rig::start().await;
+    assert_eq!(rig.run(1, "grep -q 'THP_enabled:.0' /proc/self/status").await, SUCCESS);
+}

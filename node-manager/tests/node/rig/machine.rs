@@ -57,10 +57,9 @@ impl Machine {
         format!("/sys/fs/cgroup/{controller}{own}/bobbin-test{}", name.display()).into()
     }
 
-    /// The cgroups that its node managers have made and not removed.
+    /// The cgroups that its node managers have made and not removed, each before its parent.
     pub(crate) fn cgroups(&self) -> Vec<PathBuf> {
-        let entries = self.cgroup.iter().flat_map(|folder| folder.read_dir().unwrap());
-        entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect()
+        self.cgroup.iter().flat_map(|folder| folders_below(folder)).collect()
     }
 
     /// Where a node manager with no flags looks for its profile.
@@ -93,6 +92,12 @@ impl Drop for Machine {
             }
         }
     }
+}
+
+fn folders_below(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let inner = entries.filter(|path| path.is_dir());
+    inner.flat_map(|path| [folders_below(&path), vec![path]].concat()).collect()
 }
 
 /// The live processes that work below `folder`, even if it has been deleted.
