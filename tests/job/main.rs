@@ -4,6 +4,7 @@ mod abort;
 mod echo;
 mod elastic;
 mod gate;
+mod hog;
 mod hold;
 mod hot_key;
 mod keys;
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
         ["echo", lines, code] => echo::run(lines.parse().unwrap(), code.parse().unwrap()),
         ["elastic", cache, gate, rest] => elastic::run(ctx, cache.parse()?, gate, rest),
         ["placed", gate, ref nodes @ ..] => placed::run(ctx, gate, nodes),
+        ["hog"] => hog::run(ctx),
         ["hold", gate] => hold::run(ctx, gate),
         ["panic", path, failures] => panic::run(ctx, path, failures.parse().unwrap()),
         ["read", path, variable] => read::run(ctx, path, variable),

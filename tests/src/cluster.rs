@@ -38,8 +38,19 @@ pub struct Daemon {
 impl Cluster {
     /// Starts an RM and that many nodes of one core and 2 GiB, and waits until they have registered.
     pub fn start(nodes: usize) -> Self {
+        Self::start_in(Sandbox::default(), &[], nodes)
+    }
+
+    /// The same, with these settings in `rm.toml`, which a test may write again.
+    pub fn configured(settings: &str, nodes: usize) -> Self {
         let sandbox = Sandbox::default();
-        let process = sandbox.spawn("resource-manager", &[&["serve"], &FREE_PORTS[..]].concat());
+        sandbox.write("rm.toml", settings);
+        Self::start_in(sandbox, &["--config=rm.toml"], nodes)
+    }
+
+    fn start_in(sandbox: Sandbox, flags: &[&str], nodes: usize) -> Self {
+        let args = [&["serve"], &FREE_PORTS[..], flags].concat();
+        let process = sandbox.spawn("resource-manager", &args);
         let rm = Daemon::ready("rm", sandbox.root().join("state/bobbin/resource-manager"), process);
         let mut cluster = Self { nodes: Vec::new(), rm, sandbox };
         for _ in 0..nodes {
@@ -72,6 +83,15 @@ impl Cluster {
         let process =
             self.spawn("resource-manager", &["serve", "--listen", &listen, "--http", &http]);
         self.rm = Daemon::ready("rm", self.rm.dir.clone(), process);
+    }
+
+    /// Kills a node's NM, but not its containers, and starts it again with these flags.
+    pub fn restart_node(&mut self, index: usize, flags: &[&str]) {
+        let Daemon { name, dir, process, .. } = self.nodes.remove(index);
+        drop(process);
+        let identity = ["--name", &name, "--dir", dir.to_str().unwrap()];
+        let process = self.spawn("node-manager", &[&identity, &FREE_PORTS[..], flags].concat());
+        self.nodes.insert(index, Daemon::ready(&name, dir, process));
     }
 
     /// The path of the profile `admin` or `node`.
