@@ -95,17 +95,17 @@ impl Cluster {
         self.next_to_be_let_in(app).map(Bar::Behind)
     }
 
-    /// As much of `wanted` as the caps leave to `app`.
-    pub(super) fn allowance(&self, app: &App, wanted: &Amounts) -> Amounts {
+    /// As much of `wanted` as the caps leave to `app`'s container `number`.
+    pub(super) fn allowance(&self, app: &App, number: u32, wanted: &Amounts) -> Amounts {
         let clip = |left: Amounts, (party, cap): (Party, &Cap)| {
-            cap.clip(&left, &self.committed(&party, app))
+            cap.clip(&left, &self.committed(&party, app, number))
         };
         self.queues.caps(&app.account).fold(wanted.clone(), clip)
     }
 
-    /// What a party holds, and what has been promised within it ahead of `app`.
-    pub(super) fn committed(&self, party: &Party, app: &App) -> Amounts {
-        self.usage(party).plus(&self.promised_ahead_of(app, party))
+    /// What a party holds, and what is held within it against `app`'s container `number`.
+    pub(super) fn committed(&self, party: &Party, app: &App, number: u32) -> Amounts {
+        self.usage(party).plus(&self.held_under(party, app, number))
     }
 
     pub(super) fn usage(&self, party: &Party) -> Amounts {

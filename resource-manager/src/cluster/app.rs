@@ -10,8 +10,8 @@ use bobbin_protocol::messages::{
 use bobbin_protocol::{AppId, AttemptId, ContainerId, NodeName, Resources};
 
 use super::admission::Crew;
-use super::asks::Asks;
-use super::fit::{crew, total};
+use super::asks::{Asks, Request};
+use super::fit::{Lot, Need, crew, total};
 use super::input::cut_exit;
 use super::queues::{Account, QueueId};
 use super::sizes::amounts;
@@ -202,6 +202,14 @@ impl App {
         match self.phase {
             Phase::Queued(size) => Some(size),
             _ => None,
+        }
+    }
+
+    /// What must be granted together with the waiting container `number`.
+    pub(super) fn lots_of(&self, number: u32) -> Option<Vec<Lot>> {
+        match self.waiting_master().filter(|_| number == ContainerId::MASTER) {
+            Some(size) => Some(vec![Lot { need: Need::plain(size), count: 1 }]),
+            None => self.asks.get(number).map(Request::lots),
         }
     }
 

@@ -64,6 +64,10 @@ impl Asks {
         self.by_number.contains_key(&number)
     }
 
+    pub(super) fn get(&self, number: u32) -> Option<&Request> {
+        self.by_order.get(self.by_number.get(&number)?)
+    }
+
     pub(super) fn command_bytes(&self) -> usize {
         self.command_bytes
     }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use bobbin_protocol::{AppId, ContainerId, NodeName};
 
 use super::Cluster;
-use super::app::{App, Phase};
+use super::app::App;
 use super::asks::Request;
-use super::nodes::Node;
-use super::queues::Party;
+use super::queues::QueueId;
+use super::reservation::Reservation;
 use super::timers::Timer;
 use crate::queue::Amounts;
 
@@ -19,16 +19,16 @@ pub(super) struct Claim {
     pub(super) seats: BTreeMap<NodeName, Amounts>,
     /// The containers that have been warned for its sake, and not yet stopped for it.
     pub(super) victims: BTreeSet<ContainerId>,
+    /// Its application's queue, and each above.
+    queues: Vec<QueueId>,
     order: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     /// It binds everybody. An `unasked` one is for what a master has yet to ask for.
     Promise { unasked: bool },
-    /// It is for the container of this number, or its gang, and binds all that are not owed more.
-    /// One without seats is for a master, and holds other masters back.
-    Reservation(u32),
+    /// It binds the smaller requests of those who are not owed more.
+    Reservation(Reservation),
 }
 
 impl Claim {
@@ -36,8 +36,15 @@ impl Claim {
         matches!(self.kind, Kind::Promise { .. })
     }
 
+    pub(super) fn reservation(&self) -> Option<&Reservation> {
+        match &self.kind {
+            Kind::Reservation(reservation) => Some(reservation),
+            Kind::Promise { .. } => None,
+        }
+    }
+
     /// Of two claims on the same room the lower is served first, so neither waits for the other.
-    fn rank(&self) -> (bool, u64) {
+    pub(super) fn rank(&self) -> (bool, u64) {
         (!self.is_promise(), self.order)
     }
 }
@@ -47,6 +54,7 @@ impl Claim {
 pub(super) struct Claims {
     by_app: BTreeMap<AppId, Claim>,
     by_node: BTreeMap<NodeName, BTreeSet<AppId>>,
+    by_queue: BTreeMap<QueueId, BTreeSet<AppId>>,
     made: u64,
 }
 
@@ -65,7 +73,8 @@ impl Claims {
 
     /// Whether there is a reservation for just this request.
     pub(super) fn is_for(&self, app: &App, request: &Request) -> bool {
-        self.get(app.account.app).is_some_and(|it| it.kind == Kind::Reservation(request.head()))
+        let reservation = self.get(app.account.app).and_then(Claim::reservation);
+        reservation.is_some_and(|it| it.number == request.head())
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (AppId, &Claim)> {
@@ -78,6 +87,11 @@ impl Claims {
 
     pub(super) fn on(&self, node: &NodeName) -> impl Iterator<Item = (AppId, &Claim)> + use<'_> {
         self.by_node.get(node).into_iter().flatten().map(|&id| (id, &self.by_app[&id]))
+    }
+
+    /// Those of the applications in a queue or beneath it.
+    pub(super) fn within(&self, queue: QueueId) -> impl Iterator<Item = (AppId, &Claim)> {
+        self.by_queue.get(&queue).into_iter().flatten().map(|&id| (id, &self.by_app[&id]))
     }
 
     pub(super) fn add_seat(&mut self, id: AppId, node: &NodeName, size: &Amounts) {
@@ -97,56 +111,28 @@ impl Claims {
 }
 
 impl Cluster {
-    /// What is free on `node` and not held against `app`'s container `number`.
-    pub(super) fn room(&self, app: &App, number: u32, node: &Node) -> Amounts {
-        let free = node.offers.clone().minus(&node.used);
-        self.held_against(app, number, node).fold(free, |room, (_, seat)| room.minus(seat))
-    }
-
-    pub(super) fn held_against<'a>(
-        &'a self,
-        app: &'a App,
-        number: u32,
-        node: &'a Node,
-    ) -> impl Iterator<Item = (AppId, &'a Amounts)> {
-        let (id, name) = (app.account.app, &node.info.name);
-        let binding = self.claims.on(name).filter(move |&(other, claim)| {
-            let own = self.claims.get(id).filter(|own| own.seats.contains_key(name));
-            match claim.kind {
-                Kind::Reservation(reserved) if other == id => reserved != number,
-                _ if own.is_some_and(|own| own.rank() <= claim.rank()) => false,
-                Kind::Promise { .. } => true,
-                Kind::Reservation(_) => !self.is_owed_more(app, &self.apps[&other]),
-            }
-        });
-        binding.map(move |(other, claim)| (other, &claim.seats[name]))
-    }
-
-    /// What has been promised under a party's cap to those that come before `app`.
-    pub(super) fn promised_ahead_of(&self, app: &App, party: &Party) -> Amounts {
-        let own = self.claims.promise(app.account.app).filter(|own| !own.seats.is_empty());
-        let ahead = self.claims.iter().filter(|&(id, claim)| {
-            let other = &self.apps[&id].account;
-            claim.is_promise()
-                && own.is_none_or(|own| claim.rank() < own.rank())
-                && self.queues.counts_against(other.queue, &other.user, party)
-        });
-        ahead.flat_map(|(_, claim)| claim.seats.values()).fold(Amounts::default(), Amounts::plus)
-    }
-
     /// Gives an application an empty claim that is due after `life`, in place of any that it had.
     pub(super) fn open_claim(&mut self, id: AppId, kind: Kind, life: Duration) {
         self.drop_claim(id);
         self.claims.made += 1;
         let (seats, victims) = Default::default();
-        self.claims.by_app.insert(id, Claim { kind, seats, victims, order: self.claims.made });
+        let queues: Vec<_> = self.queues.path(self.apps[&id].account.queue).collect();
+        queues.iter().for_each(|&it| _ = self.claims.by_queue.entry(it).or_default().insert(id));
+        self.claims
+            .by_app
+            .insert(id, Claim { kind, seats, victims, queues, order: self.claims.made });
         self.start_timer(Timer::Claim(id), life);
         self.step.asking.insert(id);
     }
 
     /// Frees what is held for an application, and spares those who were warned for it.
     pub(super) fn drop_claim(&mut self, id: AppId) {
-        let Some(Claim { seats, victims, .. }) = self.claims.by_app.remove(&id) else { return };
+        let Some(Claim { seats, victims, queues, .. }) = self.claims.by_app.remove(&id) else {
+            return;
+        };
+        queues
+            .into_iter()
+            .for_each(|it| _ = self.claims.by_queue.entry(it).or_default().remove(&id));
         seats.keys().for_each(|node| drop(self.claims.remove_seat(id, node)));
         victims.into_iter().for_each(|victim| self.spare(victim));
         self.timers.cancel(&Timer::Claim(id));
@@ -157,8 +143,7 @@ impl Cluster {
         let (Some(claim), app) = (self.claims.get(id), &self.apps[&id]) else { return };
         let needed = match claim.kind {
             Kind::Promise { unasked } => !claim.seats.is_empty() && (unasked || app.is_waiting()),
-            Kind::Reservation(ContainerId::MASTER) => matches!(app.phase, Phase::Queued(_)),
-            Kind::Reservation(number) => app.asks.contains(number),
+            Kind::Reservation(Reservation { number, .. }) => app.lots_of(number).is_some(),
         };
         if !needed {
             self.drop_claim(id);
@@ -181,8 +166,8 @@ impl Cluster {
         least: &Amounts,
     ) {
         let app = id.app();
-        match self.claims.get(app).map(|claim| claim.kind) {
-            Some(Kind::Reservation(number)) if number == id.number => {
+        match self.claims.get(app).map(|claim| &claim.kind) {
+            Some(Kind::Reservation(it)) if it.number == id.number => {
                 self.app_mut(app).lapses = 0;
                 self.drop_claim(app);
             }

@@ -56,7 +56,7 @@ impl Cluster {
         let why = self.why_no_node(app, &app.crew.lots).or_else(|| self.why_no_node(app, &master));
         why.or_else(|| self.why_barred(app)).or_else(|| {
             let has_room = self.with_room_for_master(app, need).next().is_some()
-                && self.allowance(app, &need.least) == need.least;
+                && self.allowance(app, ContainerId::MASTER, &need.least) == need.least;
             Some(if !self.could_run_alone(app, need) {
                 "for another node to join: its master and its workers do not fit together"
                     .to_owned()
@@ -139,7 +139,9 @@ impl Cluster {
             return format!("for other containers to be preempted, to make room for {what}");
         }
         for (party, cap) in self.queues.caps(&app.account) {
-            if let Some((resource, most)) = cap.passed(&wanted, &self.committed(&party, app)) {
+            if let Some((resource, most)) =
+                cap.passed(&wanted, &self.committed(&party, app, number))
+            {
                 let (whose, most) = (self.name(&party), describe_one(resource, most));
                 return format!("for room under the cap of {whose}: {what} would pass its {most}");
             }

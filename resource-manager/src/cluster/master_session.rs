@@ -197,7 +197,7 @@ impl Cluster {
         app.asks.remove(number);
         let container = app.attempt.container(number);
         if !container.is_master() {
-            self.stop_container(container, "its master released it");
+            self.stop_container(container, MasterToRm::RELEASED);
         }
     }
 

@@ -18,6 +18,7 @@ mod event;
 mod feasibility;
 mod fit;
 mod forecast;
+mod holds;
 mod index;
 mod input;
 mod master_session;

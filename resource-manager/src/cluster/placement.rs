@@ -11,6 +11,7 @@ use super::Cluster;
 use super::app::{App, Phase, Terms};
 use super::asks::{Ask, Request};
 use super::fit::{Need, pack, total};
+use super::holds::UNASKED;
 use super::nodes::{Node, usable};
 use super::sizes::{amounts, resources};
 use super::turns::Turns;
@@ -109,7 +110,9 @@ impl Cluster {
 
     fn grant_of_master(&self, app: &App, size: Resources) -> Option<Grant> {
         let need = Need::plain(size);
-        if self.bar(app, Some(size)).is_some() || self.allowance(app, &need.least) != need.least {
+        if self.bar(app, Some(size)).is_some()
+            || self.allowance(app, ContainerId::MASTER, &need.least) != need.least
+        {
             return None;
         }
         Some(Grant {
@@ -122,7 +125,7 @@ impl Cluster {
     }
 
     fn grant_of_worker(&self, app: &App, ask: &Ask, number: u32) -> Option<Grant> {
-        let (need, most) = (&ask.need, self.allowance(app, &ask.most));
+        let (need, most) = (&ask.need, self.allowance(app, number, &ask.most));
         if !need.least.fits_in(&most) {
             return None;
         }
@@ -153,7 +156,7 @@ impl Cluster {
     fn grants_of_gang(&self, app: &App, gang: &Request) -> Option<Vec<Grant>> {
         let (lots, index) = (gang.lots(), self.nodes.index());
         let least = total(&lots);
-        let allowed = self.allowance(app, &index.capacity.clone().minus(&index.used));
+        let allowed = self.allowance(app, gang.head(), &index.capacity.clone().minus(&index.used));
         if !least.fits_in(&allowed) {
             return None;
         }
@@ -222,9 +225,9 @@ impl Cluster {
         for node in special.into_iter().filter_map(|name| self.nodes.get(name)) {
             free = free.saturating_sub(node.free_to_all());
             if self.may_use(app, &any, node) {
-                free += usable(resources(&self.room(app, 0, node)));
+                free += usable(resources(&self.room(app, UNASKED, node)));
             }
         }
-        usable(resources(&self.allowance(app, &amounts(free))))
+        usable(resources(&self.allowance(app, UNASKED, &amounts(free))))
     }
 }

@@ -52,8 +52,8 @@ impl Cluster {
     /// A warning has run out, or room has been held for long enough.
     pub(super) fn claim_due(&mut self, id: AppId) {
         let Some(claim) = self.claims.get(id) else { return };
-        if let Kind::Reservation(number) = claim.kind {
-            return self.lapse(id, number);
+        if let Some(reservation) = claim.reservation() {
+            return self.lapse(id, reservation.number);
         }
         if claim.victims.is_empty() {
             return self.drop_claim(id);

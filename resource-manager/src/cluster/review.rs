@@ -6,6 +6,7 @@
 use bobbin_protocol::AppId;
 
 use super::Cluster;
+use super::admission::Bar;
 use super::forecast::Forecast;
 use super::planner::Planner;
 use super::queues::Party;
@@ -30,9 +31,10 @@ impl Cluster {
             return;
         }
         self.drop_vain_reservations();
-        let mut claimants = self.claimants();
+        let most = REVIEW_WORK.div_ceil(self.apps.len() + NODES_SEARCHED);
+        let mut claimants = self.claimants(most + 1);
         let all = claimants.len();
-        claimants.truncate(REVIEW_WORK.div_ceil(self.apps.len() + NODES_SEARCHED));
+        claimants.truncate(most);
         if self.config.preemption != Preemption::Off {
             let planned = self.preempt_for(&claimants);
             claimants.truncate(planned);
@@ -50,13 +52,14 @@ impl Cluster {
         }
     }
 
-    /// Those who wait for room, have been promised none and have yet to have their turn in this
-    /// round, in the order of the policies.
-    fn claimants(&mut self) -> Vec<AppId> {
+    /// The first of those who wait for room, have been promised none and have yet to have their
+    /// turn in this round, in the order of the policies.
+    fn claimants(&mut self, most: usize) -> Vec<AppId> {
         let (mut turns, nodes) = (Turns::default(), self.nodes.index());
         for app in self.waiting.difference(&self.reviewed).map(|id| &self.apps[id]) {
-            let barred = self.bar(app, app.waiting_master()).is_some();
-            if !barred && self.claims.promise(app.account.app).is_none() {
+            let bar = self.bar(app, app.waiting_master());
+            let lacks_room = matches!(bar, None | Some(Bar::MasterShare | Bar::Crowding(_)));
+            if lacks_room && self.claims.promise(app.account.app).is_none() {
                 turns.enter(app, &app.next_wanted(), &self.queues, nodes);
             }
         }
@@ -65,7 +68,7 @@ impl Cluster {
             turns.leave(app, &app.next_wanted(), &self.queues, nodes);
             Some(app.account.app)
         };
-        std::iter::from_fn(next).collect()
+        std::iter::from_fn(next).take(most).collect()
     }
 
     /// Warns on behalf of as many of `claimants` as there is time for, and says how many that is.
@@ -73,7 +76,11 @@ impl Cluster {
         let (mut forecast, mut work) = (Forecast::new(self, None), 0);
         let plans = claimants.iter().map_while(|id| {
             let mut budget = (work < PLAN_WORK).then_some(PLAN_WORK)?;
-            let plan = Planner::plan(&mut forecast, &self.apps[id], None, &mut budget);
+            let app = &self.apps[id];
+            if self.bar(app, app.waiting_master()).is_some() {
+                return Some(Vec::new());
+            }
+            let plan = Planner::plan(&mut forecast, app, None, &mut budget);
             work += PLAN_WORK - budget;
             Some(plan)
         });

@@ -75,10 +75,7 @@ impl Cluster {
         }
         // There may always be somebody poorer, so a request that has waited out one reservation is
         // no longer overtaken by smaller ones.
-        let reserved =
-            self.claims.get(reserver.account.app).into_iter().flat_map(|it| it.seats.values());
-        let reserved = reserved.fold(Amounts::default(), Amounts::plus);
-        if reserver.lapses > 0 && !reserved.fits_in(&app.next_wanted()) {
+        if reserver.lapses > 0 {
             return false;
         }
         // Its master is left out, or every new application would be poorer than it.

@@ -108,6 +108,33 @@ fn under_endless_small_requests_a_large_one_starts_within_the_life_of_a_small_on
 }
 
 #[test]
+fn a_large_request_starts_under_a_cap_that_small_ones_keep_full_and_holds_no_node_meanwhile() {
+    let mut sim = churning("[queues.default]\ncap = { cores = 4 }\n[queues.other]");
+    sim.start(Job::new("other", 4).lasting(130));
+    sim.start(Job::new("default", 3).gang());
+    for _ in 0..30 {
+        sim.pass(50);
+        assert_eq!(sim.held()[1], 4);
+    }
+    assert_eq!(sim.held(), [1, 4, 3]);
+}
+
+#[test]
+fn a_gang_that_needs_nearly_everything_starts_under_endless_small_applications() {
+    for (settings, count) in [("", 7), ("[queues.default]\ncap = { cores = 6 }", 5)] {
+        let mut sim = two_nodes(settings, 4);
+        let small = || Job::new("default", 1).master(SLOT).lasting(1500).rounds(1);
+        sim.start(small());
+        sim.start(Job::new("default", count).gang().master(SLOT).lasting(100).rounds(1));
+        for _ in 0..6 {
+            sim.pass(1000);
+            sim.start(small());
+        }
+        assert_eq!(sim.status(1).state, AppState::Succeeded, "{settings}");
+    }
+}
+
+#[test]
 fn a_large_request_starts_even_if_poorer_applications_keep_coming() {
     let mut sim = two_nodes("preemption = 'off'", 4);
     sim.start(Job::new("default", 1).of(slots(4)));

@@ -13,8 +13,23 @@ pub(super) struct Rig {
     streams: u64,
 }
 
+/// An operator's own policy.
+struct NewestFirst;
+
+impl queue::QueuePolicy for NewestFirst {
+    fn name(&self) -> &str {
+        "newest-first"
+    }
+
+    fn pick(&mut self, view: &queue::QueueView<'_>) -> usize {
+        view.least_by(|candidate| std::cmp::Reverse(candidate.arrival))
+    }
+}
+
 fn start(config: &Config, stored: &Stored, now: u64) -> Cluster {
-    Cluster::new(config, queue::built_in(), stored.clone(), now).unwrap()
+    let mut policies = queue::built_in();
+    policies.push(Box::new(NewestFirst));
+    Cluster::new(config, policies, stored.clone(), now).unwrap()
 }
 
 impl Rig {

@@ -123,3 +123,15 @@ fn an_applications_priority_counts_only_within_its_queue() {
     let jobs = [Job::new("a", 8), Job::new("b", 8), Job::new("b", 8).priority(9).of(SLOT)];
     assert_eq!(divide("[queues.a]\n[queues.b]", node("n", slots(8)), jobs).held(), [4, 0, 4]);
 }
+
+#[test]
+fn no_reservation_overrides_a_policy_among_requests_of_one_size() {
+    for (policy, shares) in [("newest-first", [0, 0, 4]), ("fifo", [4, 0, 0])] {
+        let jobs = [310, 430, 570].map(|millis| Job::new("default", 8).lasting(millis));
+        let mut sim = divide(&format!("policy = '{policy}'"), node("n", slots(4)), jobs);
+        for _ in 0..100 {
+            sim.pass(300);
+            assert_eq!(sim.held(), shares, "{policy}");
+        }
+    }
+}
