@@ -42,7 +42,13 @@ where
 pub(super) type Sums<K, C> = hash::Table<K, Option<C>>;
 
 pub(super) fn drain<K: 'static, C: 'static>(table: Sums<K, C>) -> Stream<(K, C)> {
-    stream::of(table.into_iter().map(|(key, sum)| (key, sum.expect("each sum is put back"))))
+    stream::of(drain_each(table))
+}
+
+pub(super) fn drain_each<K, C>(
+    sums: impl IntoIterator<Item = (K, Option<C>)>,
+) -> impl Iterator<Item = (K, C)> {
+    sums.into_iter().map(|(key, sum)| (key, sum.expect("each sum is put back")))
 }
 
 /// A key may come out more than once.

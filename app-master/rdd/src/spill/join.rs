@@ -1,12 +1,14 @@
 //! A hash join. The side with fewer records is indexed and the other streams past it. If not even
-//! that fits, both are divided into buckets on disk, and each pair of buckets is joined.
+//! that fits, both are divided into buckets on disk, and each pair of buckets is joined. Their rows
+//! are then merged into the order that they would have had with enough memory.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use bobbin_engine::Task;
 
-use super::{Buckets, Budget, cogroup};
+use super::sort::Runs;
+use super::{Buckets, Budget, cogroup, sort};
 use crate::data::Code;
 use crate::limits::JOIN_LEVELS;
 use crate::stream::{self, Batch, Stream};
@@ -16,35 +18,73 @@ use crate::{Data, Key, hash};
 pub(crate) type Keep = [bool; 2];
 
 /// `row` makes the value of a match, or of a record that is kept without one.
-pub(crate) fn join<K: Key, V: Data, W: Data, R: 'static>(
+///
+/// The rows come in the order of the larger side, and then the other's that match nothing.
+pub(crate) fn join<K: Key, V: Data, W: Data, R: Data>(
     task: &Task,
     left: Stream<(K, V)>,
     right: Stream<(K, W)>,
     keep: Keep,
     row: impl Fn(Option<V>, Option<W>) -> R + Code,
 ) -> Stream<(K, R)> {
-    let (task, mut pairs) = (task.clone(), vec![((left, right), 0)]);
-    let joined = std::iter::from_fn(move || {
-        loop {
-            let ((left, right), level) = pairs.pop()?;
-            let (mut left, mut right) = (Side::new(left), Side::new(right));
-            match smaller(&task, &mut left, &mut right) {
-                Some(Smaller::Right) => return Some(probe(left.all(), right, keep, row)),
-                Some(Smaller::Left) => {
-                    let row = move |right, left| row(left, right);
-                    return Some(probe(right.all(), left, [keep[1], keep[0]], row));
-                }
-                None if level == JOIN_LEVELS => {
-                    return Some(by_groups(&task, left.all(), right.all(), keep, row));
-                }
-                None => {
-                    let buckets = left.divide(&task, level).zip(right.divide(&task, level));
-                    pairs.extend(buckets.map(|sides| (sides, level + 1)));
-                }
-            }
+    let task = task.clone();
+    let joined = std::iter::once_with(move || {
+        let (mut left, mut right) = (Side::new(left), Side::new(right));
+        match smaller(&task, &mut left, &mut right) {
+            Some(smaller) => in_memory(left, right, smaller, keep, row),
+            None => on_disk(&task, left, right, keep, row),
         }
     });
     Box::new(joined.flatten())
+}
+
+fn in_memory<K: Key, V: Data, W: Data, R: 'static>(
+    left: Side<(K, V)>,
+    right: Side<(K, W)>,
+    smaller: Smaller,
+    keep: Keep,
+    row: impl Fn(Option<V>, Option<W>) -> R + Code,
+) -> Stream<(K, R)> {
+    match smaller {
+        Smaller::Right => probe(left.all(), right, keep, row),
+        Smaller::Left => probe(right.all(), left, [keep[1], keep[0]], move |w, v| row(v, w)),
+    }
+}
+
+fn on_disk<K: Key, V: Data, W: Data, R: Data>(
+    task: &Task,
+    left: Side<(K, V)>,
+    right: Side<(K, W)>,
+    keep: Keep,
+    row: impl Fn(Option<V>, Option<W>) -> R + Code,
+) -> Stream<(K, R)> {
+    let ((lefts, left), (rights, right)) = (left.number(task), right.number(task));
+    let overall = if rights <= lefts { Smaller::Right } else { Smaller::Left };
+    let ranked = move |left: Option<(u64, V)>, right: Option<(u64, W)>| {
+        let ((at_left, left), (at_right, right)) = (left.unzip(), right.unzip());
+        let rank =
+            if overall == Smaller::Right { [at_left, at_right] } else { [at_right, at_left] };
+        (rank.map(|at| at.unwrap_or(u64::MAX)), row(left, right))
+    };
+    let by_rank = |a: &(K, ([u64; 2], R)), b: &(K, ([u64; 2], R))| a.1.0.cmp(&b.1.0);
+    let mut pairs = Vec::from_iter(left.into_streams().zip(right.into_streams()).map(|at| (at, 1)));
+    let mut runs = Runs::new(task);
+    while let Some(((left, right), level)) = pairs.pop() {
+        let (mut left, mut right) = (Side::new(left), Side::new(right));
+        let chosen = smaller(task, &mut left, &mut right);
+        let rows = match chosen {
+            Some(smaller) => in_memory(left, right, smaller, keep, ranked),
+            None if level == JOIN_LEVELS => by_groups(task, left.all(), right.all(), keep, ranked),
+            None => {
+                let buckets = left.divide(task, level).zip(right.divide(task, level));
+                pairs.extend(buckets.map(|sides| (sides, level + 1)));
+                continue;
+            }
+        };
+        let rows = if chosen == Some(overall) { rows } else { sort(task, rows, by_rank) };
+        runs.push(rows.flatten());
+    }
+    stream::of(runs.merge(by_rank).map(|(key, (_, row))| (key, row)))
 }
 
 /// One side: what has been read of it, and the rest.
@@ -79,12 +119,23 @@ impl<K: Key, V: Data> Side<(K, V)> {
         buckets.into_streams()
     }
 
+    /// Its count of records, and its buckets, in which each value comes after its position.
+    fn number(self, task: &Task) -> (u64, Buckets) {
+        let (mut count, mut buckets) = (0, Buckets::new(task, 0));
+        crate::Records::new(self.all()).for_each_ref(|(key, value)| {
+            buckets.add(key, &(count, value));
+            count += 1;
+        });
+        (count, buckets)
+    }
+
     /// What indexing it would take.
     fn index_bytes(&self) -> usize {
         self.count * (size_of::<(K, V)>() + 48)
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Smaller {
     Left,
     Right,
@@ -141,14 +192,14 @@ impl<K: Key, W: Data> Index<K, W> {
 
     fn into_unmatched(self) -> impl Iterator<Item = (K, W)> {
         let Self { chains, values } = self;
-        let values = Rc::new(values);
-        chains.into_iter().filter(|(_, chain)| !chain.matched).flat_map(move |(key, chain)| {
-            let (values, mut next) = (values.clone(), Some(chain.first));
-            std::iter::from_fn(move || {
-                let (value, after) = &values[next?];
-                next = *after;
-                Some((key.clone(), value.clone()))
-            })
+        let mut unmatched = Vec::new();
+        for (key, chain) in chains.values().enumerate().filter(|(_, chain)| !chain.matched) {
+            let own = std::iter::successors(Some(chain.first), |at| values[*at].1);
+            unmatched.extend(own.map(|at| (at, key)));
+        }
+        unmatched.sort_unstable();
+        unmatched.into_iter().map(move |(at, key)| {
+            (chains.get_index(key).expect("it is the table's").0.clone(), values[at].0.clone())
         })
     }
 }

@@ -2,12 +2,15 @@
 //!
 //! When memory is short, the later keys move to buckets on disk and no new key is admitted. Each
 //! bucket then gets a pass of its own. A pass finishes at least one key, whatever the hashes are.
+//! The passes' results are merged by when each key first came, so the order does not depend on how
+//! much memory there was.
 
 use bobbin_engine::{Memory, Task, fail};
 use indexmap::map::Entry;
 use serde::{Deserialize, Serialize};
 
-use super::combine::{Combiner, Sums, drain};
+use super::combine::{Combiner, Sums, drain, drain_each};
+use super::sort::Runs;
 use super::{Buckets, Budget, growth};
 use crate::stream::{self, Stream};
 use crate::{Data, Key, hash};
@@ -114,46 +117,101 @@ pub(crate) fn cogroup<K: Key, V: Data, W: Data>(
     merge(task, Box::new(left.chain(right)), Cogrouping)
 }
 
-/// Each key comes out once.
+/// Keeps the rank of a key's first value beside its sum.
+#[derive(Clone)]
+struct Ranked<M>(M);
+
+impl<V, M: Merger<V>> Combiner<(u64, V)> for Ranked<M> {
+    type Sum = (u64, M::Sum);
+
+    fn first(&self, (rank, value): (u64, V)) -> Self::Sum {
+        (rank, self.0.first(value))
+    }
+
+    fn add(&self, (rank, sum): Self::Sum, (_, value): (u64, V)) -> Self::Sum {
+        (rank, self.0.add(sum, value))
+    }
+}
+
+impl<V, M: Merger<V>> Merger<(u64, V)> for Ranked<M> {
+    fn split((rank, sum): Self::Sum, mut emit: impl FnMut((u64, V))) {
+        M::split(sum, |value| emit((rank, value)));
+    }
+}
+
+/// Each key comes out once, in the order in which they first came.
 pub(crate) fn merge<K: Key, V: Data, M: Merger<V>>(
     task: &Task,
     pairs: Stream<(K, V)>,
     merger: M,
 ) -> Stream<(K, M::Sum)> {
-    let (task, mut passes) = (task.clone(), vec![(pairs, 0)]);
-    let tables = std::iter::from_fn(move || {
-        let (pairs, level) = passes.pop()?;
-        let (table, rest) = pass(&task, pairs, level, &merger);
-        passes.extend(rest.into_iter().flat_map(Buckets::into_streams).map(|at| (at, level + 1)));
-        Some(table)
+    let task = task.clone();
+    let merged = std::iter::once_with(move || {
+        let (table, rest) = pass(&task, pairs, 0, &merger, |rank, value| (rank, value));
+        drain(table).chain(rest.into_iter().flat_map(move |rest| spilled(&task, rest, &merger)))
     });
-    Box::new(tables.flat_map(drain))
+    Box::new(merged.flatten())
 }
 
-fn pass<K: Key, V: Data, M: Merger<V>>(
+/// The keys that the first pass had no room for.
+fn spilled<K: Key, V: Data, M: Merger<V>>(
+    task: &Task,
+    buckets: Buckets,
+    merger: &M,
+) -> Stream<(K, M::Sum)> {
+    let (mut runs, ranked) = (Runs::new(task), Ranked(merger.clone()));
+    let mut passes = Vec::from_iter(buckets.into_streams::<(K, (u64, V))>().map(|at| (at, 1)));
+    while let Some((pairs, level)) = passes.pop() {
+        let (mut table, rest) = pass(task, pairs, level, &ranked, |_, value| value);
+        passes.extend(rest.into_iter().flat_map(Buckets::into_streams).map(|at| (at, level + 1)));
+        table.sort_unstable_by_key(|_, sum| sum.as_ref().map(|(rank, _)| *rank));
+        // Value by value, since the merge holds a record of each run, and groups may be large.
+        runs.push_with(|emit| {
+            for (key, (rank, sum)) in drain_each(table) {
+                let mut key = Some(key);
+                M::split(sum, |value| emit((rank, key.take(), value)));
+            }
+        });
+    }
+    let mut values = runs.merge(|a, b| a.0.cmp(&b.0)).peekable();
+    stream::of(std::iter::from_fn(move || {
+        let (_, key, first) = values.next()?;
+        let mut sum = ranked.0.first(first);
+        while let Some((.., value)) = values.next_if(|(_, key, _)| key.is_none()) {
+            sum = ranked.0.add(sum, value);
+        }
+        Some((key.expect("a key comes with its first value"), sum))
+    }))
+}
+
+/// `stored` gives what a bucket keeps of a value, from a number that orders the keys that spill.
+fn pass<K: Key, V: Data, M: Merger<V>, S: Data>(
     task: &Task,
     pairs: Stream<(K, V)>,
     level: u64,
     merger: &M,
+    stored: impl Fn(u64, V) -> S,
 ) -> (Sums<K, M::Sum>, Option<Buckets>) {
     let (mut table, mut budget) = (hash::table(), Budget::new(task));
-    let mut rest: Option<Buckets> = None;
+    let (mut rest, mut seen) = (None::<Buckets>, 0);
     for batch in pairs {
         let size = batch.len();
-        for (key, value) in batch {
+        for ((key, value), rank) in batch.into_iter().zip(seen..) {
             match (table.entry(key), &mut rest) {
                 (Entry::Occupied(mut slot), _) => merger.add_to(slot.get_mut(), value),
                 (Entry::Vacant(slot), None) => drop(slot.insert(Some(merger.first(value)))),
-                (Entry::Vacant(slot), Some(rest)) => rest.add(slot.key(), &value),
+                (Entry::Vacant(slot), Some(rest)) => rest.add(slot.key(), &stored(rank, value)),
             }
         }
+        seen += size as u64;
         // Admitting no more keys spares the table its next doubling.
         if rest.is_none() && !table.is_empty() && budget.is_spent(growth(&table, size)) {
             rest = Some(Buckets::new(task, level));
         }
         while let Some(rest) = rest.as_mut().filter(|_| table.len() > 1 && budget.is_spent(0)) {
-            for (key, sum) in table.drain(table.len() - table.len().div_ceil(4)..) {
-                sum.into_iter().for_each(|sum| M::split(sum, |value| rest.add(&key, &value)));
+            let kept = table.len() - table.len().div_ceil(4);
+            for ((key, sum), rank) in drain_each(table.drain(kept..)).zip(kept as u64..) {
+                M::split(sum, |value| rest.add(&key, &stored(rank, value)));
             }
             // Shrinking copies it, which is only worth the room once it is mostly empty.
             if table.len() < table.capacity() / 4 {

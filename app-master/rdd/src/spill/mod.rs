@@ -65,7 +65,7 @@ impl Buckets {
         Self { runs: (0..SPILL_FANOUT).map(|_| file.run()).collect(), level }
     }
 
-    fn add<K: Key, V: Data>(&mut self, key: &K, value: &V) {
+    fn add<K: Key>(&mut self, key: &K, value: &impl serde::Serialize) {
         let run = &mut self.runs[hash::below(hash::hash(key, self.level + 1), SPILL_FANOUT)];
         codec::encode(&(key, value), run.record());
     }

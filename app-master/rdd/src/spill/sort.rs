@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::marker::PhantomData;
 
 use bobbin_engine::{Run, SpillFile, Task};
 
@@ -18,36 +19,65 @@ pub(crate) fn sort<T: Data>(
     compare: impl Fn(&T, &T) -> Ordering + Code,
 ) -> Stream<T> {
     let (mut held, mut budget) = (Vec::new(), Budget::new(task));
-    let (mut file, mut runs) = (None, Vec::new());
+    let mut runs = Runs::new(task);
     for batch in records {
         let doubling = if held.len() + batch.len() > held.capacity() { 2 * held.len() } else { 0 };
         // Sorting borrows room for half of them.
         if budget.is_spent(doubling.max(held.len() / 2) * size_of::<T>()) && !held.is_empty() {
             held.sort_by(compare);
-            let file = file.get_or_insert_with(|| SpillFile::new(task));
-            runs.push(write(file, std::mem::take(&mut held).into_iter()));
+            runs.push(std::mem::take(&mut held));
             budget.reset();
         }
         held.append(&mut batch.into_vec());
     }
     held.sort_by(compare);
-    let Some(file) = file else { return stream::of(held) };
-    // The last goes to disk too: a merge needs the room, and so does whatever reads it.
-    runs.push(write(&file, held.into_iter()));
-    while runs.len() > MERGE_FANIN {
-        let (file, mut rest) = (SpillFile::new(task), std::mem::take(&mut runs).into_iter());
-        while rest.len() > 0 {
-            runs.push(write(&file, Merge::new(rest.by_ref().take(MERGE_FANIN), compare)));
-        }
+    if runs.runs.is_empty() {
+        return stream::of(held);
     }
-    stream::of(Merge::new(runs.into_iter(), compare))
+    // The last goes to disk too: a merge needs the room, and so does whatever reads it.
+    runs.push(held);
+    stream::of(runs.merge(compare))
 }
 
-fn write<T: Data>(file: &SpillFile, records: impl Iterator<Item = T>) -> Run {
-    let mut run = file.run();
-    records.for_each(|record| codec::encode(&record, run.record()));
-    run.close();
-    run
+/// Sorted runs on disk.
+pub(super) struct Runs<T> {
+    task: Task,
+    file: Option<SpillFile>,
+    runs: Vec<Run>,
+    marker: PhantomData<T>,
+}
+
+impl<T: Data> Runs<T> {
+    pub(super) fn new(task: &Task) -> Self {
+        Self { task: task.clone(), file: None, runs: Vec::new(), marker: PhantomData }
+    }
+
+    pub(super) fn push(&mut self, records: impl IntoIterator<Item = T>) {
+        self.push_with(|emit| records.into_iter().for_each(emit));
+    }
+
+    /// Adds the run that `fill` emits.
+    pub(super) fn push_with(&mut self, fill: impl FnOnce(&mut dyn FnMut(T))) {
+        let mut run = self.file.get_or_insert_with(|| SpillFile::new(&self.task)).run();
+        fill(&mut |record| codec::encode(&record, run.record()));
+        run.close();
+        self.runs.push(run);
+    }
+
+    /// All of the records in order. Of equal ones, those of the earlier run come first.
+    pub(super) fn merge<F>(mut self, compare: F) -> impl Iterator<Item = T> + use<T, F>
+    where
+        F: Fn(&T, &T) -> Ordering + Copy,
+    {
+        while self.runs.len() > MERGE_FANIN {
+            let (mut rest, task) = (self.runs.into_iter(), self.task);
+            self = Self::new(&task);
+            while rest.len() > 0 {
+                self.push(Merge::new(rest.by_ref().take(MERGE_FANIN), compare));
+            }
+        }
+        Merge::new(self.runs.into_iter(), compare)
+    }
 }
 
 struct Merge<T, F> {

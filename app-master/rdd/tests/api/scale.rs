@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use bobbin::{Bytes, Order};
+use bobbin::{Bytes, Context, Order, Rdd};
 use serde::{Deserialize, Serialize};
 
 use crate::{assert_fails, cramped, local, sorted};
@@ -103,9 +103,8 @@ fn small_reduce_partitions_run_together() {
     assert!(job.tasks == 1001 && job.launches < 500, "{job:?}");
 }
 
-#[test]
-fn a_skewed_join_partition_is_split_only_where_that_does_not_show() {
-    let ctx = local();
+/// Facts, nine tenths of which have one key, and names for a hundred keys.
+fn skewed(ctx: &Context) -> (Rdd<(u64, Bytes)>, Rdd<(u64, u64)>) {
     let noise = |n: u64| {
         (0..250).flat_map(move |at| {
             ((n + at).wrapping_mul(0x9e37_79b9_7f4a_7c15) as f64).sin().to_le_bytes()
@@ -115,6 +114,13 @@ fn a_skewed_join_partition_is_split_only_where_that_does_not_show() {
         (if n % 10 == 0 { n } else { 1 }, Bytes::from(Vec::from_iter(noise(n * 250))))
     });
     let names = ctx.range(0..100, 1).map(|n| (n, n));
+    (facts, names)
+}
+
+#[test]
+fn a_skewed_join_partition_is_split_only_where_that_does_not_show() {
+    let ctx = local();
+    let (facts, names) = skewed(&ctx);
     let tasks = || ctx.last_job().unwrap().tasks;
 
     assert_eq!(facts.left_outer_join(&names).keys().count().unwrap(), 6000);
@@ -123,4 +129,41 @@ fn a_skewed_join_partition_is_split_only_where_that_does_not_show() {
     assert_eq!(tasks(), 8 + 1 + 8);
     assert_eq!(facts.join(&names).glom().count().unwrap(), 8);
     assert_eq!(tasks(), 8 + 1 + 8);
+}
+
+#[test]
+fn a_join_that_is_cached_after_its_stage_was_split_keeps_every_row_once() {
+    for fill_first in [false, true] {
+        let (ctx, folder) = (local(), tempfile::tempdir().unwrap());
+        let (facts, names) = skewed(&ctx);
+        let (joined, mended) = (facts.left_outer_join(&names), folder.path().join("mended"));
+        let ones = joined.with(mended.clone()).try_map(|mended, _| {
+            std::fs::metadata(mended)?;
+            Ok(((), 1))
+        });
+        let gathered = ones.partition_by(1);
+        assert!(gathered.count().is_err());
+        std::fs::write(mended, "").unwrap();
+        let joined = joined.cache();
+        assert!(!fill_first || joined.count().unwrap() == 6000);
+        assert_eq!([gathered.count().unwrap(), joined.count().unwrap()], [6000; 2]);
+    }
+}
+
+#[test]
+fn spilling_does_not_change_the_order_of_a_partition() {
+    let rows = |ctx: Context| {
+        let pairs = |count, keys| {
+            ctx.range(0..count, 3).with(keys).map(|keys, n| (n * n % keys, n)).shuffle_into(2)
+        };
+        let (many, fewer) = (pairs(30_000, 20_011u64), pairs(28_000, 30_011));
+        let sums = many.reduce_by_key(|a, b| a + b).collect().unwrap();
+        let groups = many.cogroup(&fewer).collect().unwrap();
+        let joins = [many.full_outer_join(&fewer), fewer.full_outer_join(&many)];
+        let joins = joins.map(|join| join.collect().unwrap());
+        ((sums, groups, joins), ctx.last_job().unwrap().spilled_bytes)
+    };
+    let (roomy, tight) = (rows(local()), rows(cramped()));
+    assert!(roomy.1 == 0 && tight.1 > 0);
+    assert!(roomy.0 == tight.0);
 }
