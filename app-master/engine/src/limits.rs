@@ -22,6 +22,8 @@ pub(crate) const DEMAND_MEMORY: Duration = Duration::from_secs(1);
 pub(crate) const STEERING_TASKS: usize = 10_000;
 /// The share of the master's memory that one job's encoded results may take.
 pub(crate) const RESULT_SHARE: f64 = 0.25;
+/// How many times that the indexes of its shuffles may take.
+pub(crate) const INDEX_TO_RESULTS: u64 = 2;
 /// The most that one task may return, or one value hold: a frame's length has 32 bits.
 pub const VALUE_BYTES: usize = 1 << 30;
 /// The most partitions that an RDD may have.

@@ -9,7 +9,7 @@ use super::stage::PartState;
 use super::{Dag, Effect, Fault};
 use crate::Error;
 use crate::ids::{ExecutorId, NodeId, RddId, StageId, TaskId};
-use crate::limits::{STAGE_FAILURES, TASK_FAILURES};
+use crate::limits::{INDEX_TO_RESULTS, STAGE_FAILURES, TASK_FAILURES};
 use crate::wire::{Failure, FileName, Output, Report, ToExecutor, ToMaster};
 
 /// An attempt that its stage still waits for.
@@ -130,6 +130,7 @@ impl Dag {
         }
         let size = if let Output::Value(value) = &output { value.len() as u64 } else { 0 };
         (part.state, part.failures) = (PartState::Done { task, node, output }, 0);
+        self.index_bytes += part.state.index_bytes();
         stage.missing -= 1;
         stage.pace =
             Some(stage.pace.map_or(metrics.duration, |pace| (pace * 7 + metrics.duration) / 8));
@@ -146,7 +147,17 @@ impl Dag {
                 return self.fail_stage(id, &Error::new(error));
             }
         }
-        if stage.missing == 0 {
+        let index_limit = self.result_limit * INDEX_TO_RESULTS;
+        if stage.result_of.is_none() && self.index_bytes > index_limit {
+            let (maps, limit) = (stage.parts.len(), Memory(index_limit));
+            let error = format!(
+                "{} has {maps} tasks, and the index of what each wrote for each reducer passes \
+                 {limit}, which is as much as the driver's memory allows: use fewer partitions \
+                 (`shuffle_into`, `coalesce`), or raise --driver-memory",
+                self.describe_stage(id),
+            );
+            self.fail_stage(id, &Error::new(error));
+        } else if stage.missing == 0 {
             self.finish(id);
         }
     }

@@ -18,7 +18,7 @@ mod stage;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use bobbin_history::Event;
@@ -60,6 +60,8 @@ pub(crate) struct Dag {
     shuffles: BTreeMap<RddId, StageId>,
     /// The stages that some job needs. An edge leads from a stage to one that waits for it.
     graph: DiGraphMap<StageId, ()>,
+    /// For each sink whose tasks have been split, the RDDs of which they see only pieces.
+    divided: BTreeMap<RddId, BTreeSet<RddId>>,
     /// One for each running stage, by job and then by stage.
     sets: Vec<TaskSet>,
     launches: BTreeMap<TaskId, InFlight>,
@@ -69,6 +71,8 @@ pub(crate) struct Dag {
     updates: BTreeMap<RddId, BTreeMap<(StageId, u32), Bytes>>,
     scheduler: Box<dyn TaskScheduler>,
     result_limit: u64,
+    /// The size of the indexes of all map outputs.
+    index_bytes: u64,
     /// Why no job can run any more.
     closed: Option<Error>,
     next: Counters,
@@ -92,6 +96,7 @@ impl Dag {
             stages: BTreeMap::new(),
             shuffles: BTreeMap::new(),
             graph: DiGraphMap::new(),
+            divided: BTreeMap::new(),
             sets: Vec::new(),
             launches: BTreeMap::new(),
             cluster: Cluster::default(),
@@ -99,6 +104,7 @@ impl Dag {
             updates: BTreeMap::new(),
             scheduler,
             result_limit,
+            index_bytes: 0,
             closed: None,
             next: Counters::default(),
             effects: Vec::new(),
@@ -126,6 +132,9 @@ impl Dag {
         for (rdd, recipe) in self.lineage.release(rdd) {
             self.updates.remove(&rdd);
             let shuffle = self.shuffles.remove(&rdd).and_then(|stage| self.stages.remove(&stage));
+            self.divided.remove(&rdd);
+            let parts = shuffle.iter().flat_map(|stage| &stage.parts);
+            self.index_bytes -= parts.map(|part| part.state.index_bytes()).sum::<u64>();
             let shared = recipe.hidden && recipe.partitions == 0;
             if self.cache.forget(rdd) || shuffle.is_some() || shared {
                 forgotten.push(rdd);

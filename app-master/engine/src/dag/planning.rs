@@ -13,19 +13,21 @@ impl Dag {
     fn members(&self, sink: RddId) -> BTreeSet<RddId> {
         let (mut members, mut stack) = (BTreeSet::from([sink]), vec![sink]);
         while let Some(rdd) = stack.pop() {
-            let narrow = self.parents_read(rdd).iter().filter(|(_, link)| *link != Link::Shuffle);
+            let narrow =
+                self.parents_read(sink, rdd).iter().filter(|(_, link)| *link != Link::Shuffle);
             stack
                 .extend(narrow.map(|&(parent, _)| parent).filter(|&parent| members.insert(parent)));
         }
         members
     }
 
-    fn is_fully_cached(&self, rdd: RddId) -> bool {
+    fn is_fully_cached(&self, sink: RddId, rdd: RddId) -> bool {
         self.cache.partitions(rdd) == Some(self.lineage[rdd].partitions)
+            && self.storage_in(sink, rdd).is_some()
     }
 
-    fn parents_read(&self, rdd: RddId) -> &[(RddId, Link)] {
-        if self.is_fully_cached(rdd) { &[] } else { &self.lineage[rdd].parents }
+    fn parents_read(&self, sink: RddId, rdd: RddId) -> &[(RddId, Link)] {
+        if self.is_fully_cached(sink, rdd) { &[] } else { &self.lineage[rdd].parents }
     }
 
     pub(super) fn is_written(&self, shuffle: RddId) -> bool {
@@ -40,7 +42,9 @@ impl Dag {
         let mut missing = BTreeSet::new();
         for rdd in self.members(sink) {
             self.lineage[rdd].operator.as_ref().map_err(Error::clone)?;
-            for &(shuffle, _) in self.parents_read(rdd).iter().filter(|to| to.1 == Link::Shuffle) {
+            for &(shuffle, _) in
+                self.parents_read(sink, rdd).iter().filter(|to| to.1 == Link::Shuffle)
+            {
                 // No task will run for a shuffle of no partitions, but its flaw must still show.
                 self.lineage[shuffle].operator.as_ref().map_err(Error::clone)?;
                 missing.extend(Some(shuffle).filter(|&shuffle| !self.is_written(shuffle)));
@@ -83,11 +87,12 @@ impl Dag {
                 depth = depth.max(depths[index]);
                 Parent::Step(index as u32, link)
             };
-            let parents = self.parents_read(rdd).iter().map(parent).collect();
+            let parents = self.parents_read(sink, rdd).iter().map(parent).collect();
             depths.push(depth + 1);
-            let operator = recipe.operator.as_ref().ok().filter(|_| !self.is_fully_cached(rdd));
+            let operator =
+                recipe.operator.as_ref().ok().filter(|_| !self.is_fully_cached(sink, rdd));
             let code = operator.map(|operator| operator.0.clone());
-            let storage = self.lineage.storage(rdd);
+            let storage = self.storage_in(sink, rdd);
             Step { rdd, partitions: recipe.partitions, storage, code, parents }
         };
         let steps = members.iter().map(&mut step).collect();

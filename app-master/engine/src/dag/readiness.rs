@@ -141,6 +141,7 @@ impl Dag {
         let stage = self.stage_mut(id);
         let state = mem::replace(&mut stage.parts[index as usize].state, PartState::Todo);
         stage.missing += usize::from(matches!(state, PartState::Done { .. }));
+        self.index_bytes -= state.index_bytes();
         let stage = &self.stages[&id];
         if let Some(plan) = stage.plan() {
             let places = self.places(plan, &stage.parts[index as usize]);

@@ -4,7 +4,7 @@ use super::Dag;
 use super::stage::{Part, Piece, Stage};
 use crate::ids::{RddId, StageId};
 use crate::limits::{SKEW_BYTES, SKEW_FACTOR};
-use crate::{Grain, Link};
+use crate::{Grain, Link, Storage};
 
 impl Dag {
     /// Replaces each skewed task of a stage that has yet to start by several, each of which joins
@@ -28,6 +28,14 @@ impl Dag {
                 None => parts.push(Part::new(partition, None)),
             }
         }
+        if parts.len() > self.stages[&id].parts.len() {
+            let chain = self.chain_to_join(sink);
+            let sides = self.lineage[*chain.last().expect("it has the sink")].parents.iter();
+            let read = |&(side, _): &(RddId, Link)| {
+                matches!(self.passes_to(side), Some((_, Link::Shuffle))).then_some(side)
+            };
+            self.divided.insert(sink, sides.filter_map(read).chain(chain).collect());
+        }
         let stage = self.stage_mut(id);
         (stage.missing, stage.parts) = (parts.len(), parts);
     }
@@ -39,12 +47,22 @@ impl Dag {
         recipe.parents.first().copied().filter(|_| plain)
     }
 
+    /// `sink` and what reaches it record by record, down to the first RDD that may be a join.
+    fn chain_to_join(&self, sink: RddId) -> Vec<RddId> {
+        let parent = |rdd: &RddId| self.passes_to(*rdd).filter(|to| to.1 == Link::Same);
+        std::iter::successors(Some(sink), |rdd| Some(parent(rdd)?.0)).collect()
+    }
+
+    /// Where a stage keeps an RDD's partitions. One that was persisted after the stage's tasks were
+    /// split is neither cached nor read from the cache there: a piece is not a partition.
+    pub(super) fn storage_in(&self, sink: RddId, rdd: RddId) -> Option<Storage> {
+        let in_pieces = self.divided.get(&sink).is_some_and(|rdds| rdds.contains(&rdd));
+        self.lineage.storage(rdd).filter(|_| !in_pieces)
+    }
+
     /// The map stages behind a join that reaches `sink` record by record.
     fn divisible_shuffles(&self, sink: RddId) -> impl Iterator<Item = &Stage> {
-        let mut join = sink;
-        while let Some((parent, Link::Same)) = self.passes_to(join) {
-            join = parent;
-        }
+        let join = *self.chain_to_join(sink).last().expect("it has the sink");
         let divisible = match self.lineage[join].grain {
             Grain::Join(sides) if self.lineage.storage(join).is_none() => sides,
             _ => [false; 2],

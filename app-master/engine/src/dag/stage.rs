@@ -62,6 +62,16 @@ pub(super) enum PartState {
     Done { task: TaskId, node: NodeId, output: Output },
 }
 
+impl PartState {
+    /// What the master holds of the index of its shuffle file.
+    pub(super) fn index_bytes(&self) -> u64 {
+        match self {
+            Self::Done { output: Output::Shuffle(extents), .. } => size_of_val(&extents[..]) as u64,
+            _ => 0,
+        }
+    }
+}
+
 impl Part {
     pub(super) fn new(partition: u32, piece: Option<Box<Piece>>) -> Self {
         Self { partition, piece, state: PartState::Todo, attempts: 0, failures: 0, counted: false }

@@ -135,6 +135,16 @@ fn a_shuffle_is_deleted_once_nothing_reaches_it() {
 }
 
 #[test]
+fn a_shuffle_whose_index_outgrows_the_driver_fails_with_the_cures() {
+    let mut rig = Rig::new(&["a"], 1);
+    let source = rig.source(100);
+    let (_, read) = rig.shuffle(source, 100);
+    let (job, _) = rig.submit(read, None);
+    rig.drain(None);
+    assert!(["shuffle_into", "--driver-memory"].iter().all(|cure| rig.error(job).contains(cure)));
+}
+
+#[test]
 fn small_reducers_share_a_slot() {
     let mut rig = Rig::new(&["a"], 1);
     let source = rig.source(1);

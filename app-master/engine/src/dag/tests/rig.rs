@@ -39,7 +39,7 @@ pub(super) struct Rig {
     executors: u32,
 }
 
-pub(super) const RESULT_LIMIT: u64 = 1000;
+pub(super) const RESULT_LIMIT: u64 = 10_000;
 
 impl Rig {
     /// These nodes, each with an executor of `slots`, numbered from 0.
@@ -169,6 +169,8 @@ impl Rig {
             let todo = stage.plan().map(|_| count(|state| matches!(state, PartState::Todo)));
             assert_eq!(pending, Vec::from_iter(todo), "stage {id} has one set while it runs");
         }
+        let parts = dag.stages.values().flat_map(|stage| &stage.parts);
+        assert_eq!(dag.index_bytes, parts.map(|part| part.state.index_bytes()).sum::<u64>());
         let stuck = !dag.jobs.is_empty() && self.running.is_empty() && dag.slots() > 0;
         assert!(!stuck, "a job waits though nothing runs");
     }
