@@ -24,6 +24,8 @@ pub(crate) const RANGE_SAMPLES_MOST: usize = 1_000_000;
 pub(crate) const SPLIT_BYTES: u64 = 64 << 20;
 /// How many partitions a file source has at least, unless told.
 pub(crate) const LEAST_FILE_PARTITIONS: usize = 2;
+/// How many text files have a partition each, as in Spark, before small ones share.
+pub(crate) const UNPACKED_FILES: usize = 1000;
 /// What opening a file costs, in bytes read.
 pub(crate) const OPEN_COST_BYTES: u64 = 16 << 10;
 /// How much of a file's beginning and of its end identify it.

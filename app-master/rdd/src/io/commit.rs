@@ -14,6 +14,7 @@ use bobbin_engine::{Error, Site};
 use tempfile::TempDir;
 
 use super::Folder;
+use super::listing::without_scheme;
 use crate::Context;
 
 /// A save under way. Dropping it removes all that was written.
@@ -50,7 +51,7 @@ impl Staging {
     ) -> Result<Self, Error> {
         let base = context.driver().submit_dir();
         let staging = Self::create(site, base, folder).map_err(|cause| {
-            let path = base.join(&folder.path);
+            let path = without_scheme(&folder.path).map_or(folder.path.clone(), |to| base.join(to));
             Error::new(format_args!("{site}: cannot save to {}: {cause}", path.display()))
         })?;
         context.driver().wait_for_executors(parts)?;
@@ -59,8 +60,9 @@ impl Staging {
     }
 
     fn create(site: Site, base: &Path, folder: &Folder) -> io::Result<Self> {
-        let target = match fs::canonicalize(base.join(&folder.path)) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => base.join(&folder.path),
+        let path = base.join(without_scheme(&folder.path)?);
+        let target = match fs::canonicalize(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => path,
             existing => existing?,
         };
         let parent = target.parent().filter(|_| !base.starts_with(&target)).ok_or_else(|| {

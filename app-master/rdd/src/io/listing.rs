@@ -19,7 +19,9 @@ pub(super) fn list(context: &Context, path: &Path) -> Result<Vec<Pinned>, Error>
         _ => vec![path],
     };
     for part in parts {
-        if let Some(here) = part.to_str().and_then(|name| context.driver().shipped_file(name)) {
+        let part = without_scheme(part).map_err(unreadable(part))?;
+        let name = part.strip_prefix(".").unwrap_or(part).to_str();
+        if let Some(here) = name.and_then(|name| context.driver().shipped_file(name)) {
             pinned.push(Pinned::new(&here, part).map_err(unreadable(&here))?);
             continue;
         }
@@ -30,6 +32,17 @@ pub(super) fn list(context: &Context, path: &Path) -> Result<Vec<Pinned>, Error>
         }
     }
     Ok(pinned)
+}
+
+/// The path of a `file://` URL, or a plain one. Any other URL would pass for a relative path.
+pub(super) fn without_scheme(path: &Path) -> io::Result<&Path> {
+    match path.to_str().and_then(|text| text.split_once("://")) {
+        Some(("file", path)) => Ok(Path::new(path)),
+        Some((scheme, _)) if !scheme.contains('/') => Err(io::Error::other(format!(
+            "{scheme}:// is not supported: use a folder that every node has mounted"
+        ))),
+        _ => Ok(path),
+    }
 }
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {

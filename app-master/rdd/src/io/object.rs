@@ -102,9 +102,26 @@ fn read_header(input: &mut impl Read) -> io::Result<String> {
     }
 }
 
+/// Whether two types' names are alike but for a number's type, whose bytes would be misread without
+/// an error. Nothing else can be told from names: a type may have been moved or renamed.
+fn differ_in_a_number(saved: &str, wanted: &str) -> bool {
+    let words = |name| Vec::from_iter(str::split(name, |c: char| !c.is_alphanumeric()));
+    let is_number = |word: &str| {
+        let width = word.strip_prefix(['u', 'i', 'f']);
+        width.is_some_and(|width| width == "size" || width.parse::<u8>().is_ok())
+    };
+    let (saved, wanted) = (words(saved), words(wanted));
+    saved.len() == wanted.len()
+        && saved.iter().zip(wanted).any(|(&a, b)| a != b && is_number(a) && is_number(b))
+}
+
 fn read<T: Data>(file: Pinned) -> Stream<T> {
     let mut input = BufReader::with_capacity(FILE_BUFFER_BYTES, file.contents());
     let saved = read_header(&mut input).unwrap_or_else(|cause| file.fail(cause));
+    let unfit = format!("it holds `{saved}`, which can't be read as `{}`", type_name::<T>());
+    if differ_in_a_number(&saved, type_name::<T>()) {
+        file.fail(unfit);
+    }
     let batches = std::iter::from_fn(move || {
         stream::stop_if_cancelled();
         let (count, body) = read_frame(&mut input).unwrap_or_else(|cause| file.fail(cause));
@@ -112,10 +129,9 @@ fn read<T: Data>(file: Pinned) -> Stream<T> {
             let more = input.read(&mut [0]).unwrap_or_else(|cause| file.fail(cause));
             return (more > 0).then(|| file.fail("it goes on after its last record"));
         }
-        Some(Batch::Owned(codec::try_decode_all(&body, count).unwrap_or_else(|_| {
-            let wanted = type_name::<T>();
-            file.fail(format_args!("it holds `{saved}`, which can't be read as `{wanted}`"))
-        })))
+        Some(Batch::Owned(
+            codec::try_decode_all(&body, count).unwrap_or_else(|_| file.fail(&unfit)),
+        ))
     });
     Box::new(batches.fuse())
 }

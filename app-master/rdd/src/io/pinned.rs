@@ -24,6 +24,7 @@ pub(super) struct Pinned {
 enum Compression {
     Gzip,
     Zstd,
+    Other,
 }
 
 fn identify(file: &File, len: u64) -> io::Result<u32> {
@@ -48,6 +49,7 @@ impl Pinned {
         match Path::new(&self.path).extension()?.to_ascii_lowercase().to_str()? {
             "gz" => Some(Compression::Gzip),
             "zst" | "zstd" => Some(Compression::Zstd),
+            "bz2" | "xz" | "lz4" | "snappy" | "zip" => Some(Compression::Other),
             _ => None,
         }
     }
@@ -85,6 +87,9 @@ impl Pinned {
         let buffered = || BufReader::with_capacity(FILE_BUFFER_BYTES, self.raw(0));
         match self.compression() {
             None => Box::new(self.raw(0)),
+            Some(Compression::Other) => {
+                self.fail("only gzip and zstd are decompressed: unpack it, or use `binary_files`")
+            }
             Some(Compression::Gzip) => {
                 Box::new(Unpacked("gzip", flate2::bufread::MultiGzDecoder::new(buffered())))
             }

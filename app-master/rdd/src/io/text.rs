@@ -9,7 +9,7 @@ use super::listing::list;
 use super::pinned::Pinned;
 use super::{Decoding, Files, Lines};
 use crate::data::Code;
-use crate::limits::{OPEN_COST_BYTES, SPLIT_BYTES};
+use crate::limits::{OPEN_COST_BYTES, SPLIT_BYTES, UNPACKED_FILES};
 use crate::step::{Args, Step};
 use crate::stream::{self, Stream};
 use crate::{Bytes, Context, Data, Rdd, codec};
@@ -18,7 +18,7 @@ use crate::{Bytes, Context, Data, Rdd, codec};
 impl Context {
     /// The lines of text files, without their ends. LF, CRLF and CR each end a line. Text is UTF-8,
     /// or as its byte-order mark or [`Files::encoding`] says. A `.gz` or `.zst` file is
-    /// decompressed, in one partition.
+    /// decompressed, in one partition. Of more than 1,000 files, small ones share partitions.
     ///
     /// ```
     /// # let ctx = bobbin::Context::local()?;
@@ -36,11 +36,18 @@ impl Context {
         for file in listed {
             let pieces = if file.is_compressed() { 1 } else { file.len.div_ceil(size).max(1) };
             let cut = |at| (u128::from(file.len) * u128::from(at) / u128::from(pieces)) as u64;
-            let piece = |at| (file.to_string(), (file.clone(), cut(at)..cut(at + 1)));
-            splits.extend((0..pieces).map(piece));
+            splits.extend((0..pieces).map(|at| (file.clone(), cut(at)..cut(at + 1))));
         }
-        self.over(site, &Args::new(&decoding), splits, |decoding, (file, range)| {
-            lines(file, range, decoding.clone())
+        // Each partition costs the driver an entry for each reducer, so very many are packed.
+        let weight = |(_, range): &(Pinned, Range<u64>)| range.end - range.start + OPEN_COST_BYTES;
+        let enough = files.min_partitions.max(UNPACKED_FILES);
+        let even = splits.iter().map(weight).sum::<u64>() / enough as u64;
+        let size = if splits.len() > enough { even.min(SPLIT_BYTES) } else { 0 };
+        let splits = pack(splits, size, weight, |(file, _)| file);
+        self.over(site, &Args::new(&decoding), splits, |decoding, group| {
+            let decoding = decoding.clone();
+            let read = move |(file, range)| lines(file, range, decoding.clone());
+            Box::new(group.into_iter().flat_map(read))
         })
     }
 
@@ -92,20 +99,7 @@ impl Context {
         let (listed, weight) =
             (list(self, &files.path)?, |file: &Pinned| file.len + OPEN_COST_BYTES);
         let size = split_size(listed.iter().map(weight).sum(), files);
-        let (mut splits, mut bytes) = (Vec::<(String, Vec<Pinned>)>::new(), 0);
-        for file in listed {
-            bytes += weight(&file);
-            match splits.last_mut() {
-                Some((_, group)) if bytes <= size => group.push(file),
-                _ => {
-                    bytes = weight(&file);
-                    splits.push((file.to_string(), vec![file]));
-                }
-            }
-        }
-        for (label, group) in splits.iter_mut().filter(|(_, group)| group.len() > 1) {
-            *label = format!("{label} and the next {} files", group.len() - 1);
-        }
+        let splits = pack(listed, size, weight, |file| file);
         self.over(site, &Args::new(&args), splits, move |args, group| {
             let args = args.clone();
             stream::of(group.into_iter().map(move |file| {
@@ -127,6 +121,31 @@ impl Context {
         let step = step.splits(splits.into_iter().map(split).collect::<Result<_, Error>>()?);
         Ok(step.rdd(args, move |args, scope: Scope| read(&args, codec::decode(&scope.split()))))
     }
+}
+
+/// Runs of `pieces` that weigh up to `size` together, each with its label.
+fn pack<P>(
+    pieces: Vec<P>,
+    size: u64,
+    weight: impl Fn(&P) -> u64,
+    file: impl Fn(&P) -> &Pinned,
+) -> Vec<(String, Vec<P>)> {
+    let (mut groups, mut bytes) = (Vec::<Vec<P>>::new(), 0);
+    for piece in pieces {
+        bytes += weight(&piece);
+        match groups.last_mut() {
+            Some(group) if bytes <= size => group.push(piece),
+            _ => {
+                bytes = weight(&piece);
+                groups.push(vec![piece]);
+            }
+        }
+    }
+    let label = |group: &[P]| match group.len() - 1 {
+        0 => file(&group[0]).to_string(),
+        more => format!("{} and the next {more} files", file(&group[0])),
+    };
+    groups.into_iter().map(|group| (label(&group), group)).collect()
 }
 
 fn split_size(total: u64, files: &Files) -> u64 {

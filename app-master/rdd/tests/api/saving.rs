@@ -114,3 +114,24 @@ fn a_checkpoint_keeps_the_partitions_and_the_partitioner_and_cuts_the_lineage() 
     assert_eq!(saved.glom().collect().unwrap(), sums.glom().collect().unwrap());
     assert_eq!(saved.to_debug_string().lines().count(), 1);
 }
+
+#[test]
+fn a_file_url_is_a_path_and_any_other_is_refused() {
+    let (ctx, folder) = (local(), tempfile::tempdir().unwrap());
+    let url = format!("file://{}/out", folder.path().display());
+    ctx.range(0..2, 1).save_as_text_file(&url).unwrap();
+    assert_eq!(names(&folder.path().join("out")), ["_SUCCESS", "part-00000"]);
+    assert_eq!(ctx.text_file(url).unwrap().collect().unwrap(), ["0", "1"]);
+    let words = ["hdfs://name/out", "not supported"];
+    assert_fails(ctx.range(0..2, 1).save_as_text_file(words[0]), &words);
+    assert_fails(ctx.text_file(words[0]), &words);
+}
+
+#[test]
+fn numbers_are_not_read_back_as_another_type_of_number() {
+    let (ctx, folder) = (local(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("out");
+    ctx.range(0..5, 1).map(|n| (n.to_string(), n)).save_as_object_file(&path).unwrap();
+    assert_fails(ctx.object_file::<(String, i64)>(&path).unwrap().collect(), &["u64", "i64"]);
+    assert_eq!(ctx.object_file::<(Box<str>, u64)>(&path).unwrap().count().unwrap(), 5);
+}

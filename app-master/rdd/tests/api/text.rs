@@ -165,3 +165,19 @@ fn small_whole_files_share_partitions() {
     assert_eq!(files.num_partitions(), 4);
     assert_eq!(files.values().map(|bytes| bytes[0]).collect().unwrap(), Vec::from_iter(0..100));
 }
+
+#[test]
+fn very_many_small_files_share_partitions_and_keep_their_order() {
+    let (ctx, folder) = (local(), tempfile::tempdir().unwrap());
+    let lines = Vec::from_iter((0..3000).map(|n| format!("{n:04}")));
+    lines.iter().for_each(|line| std::fs::write(folder.path().join(line), line).unwrap());
+    let all = ctx.text_file(folder.path()).unwrap();
+    assert_eq!((all.num_partitions(), all.collect().unwrap()), (1000, lines));
+    assert_eq!(ctx.text_file(folder.path().join("0*")).unwrap().num_partitions(), 1000);
+}
+
+#[test]
+fn a_compression_that_is_not_read_is_not_taken_for_an_encoding() {
+    let (_folder, path) = file("words.bz2", b"BZh91AY&SY\xff");
+    assert_fails(local().text_file(path).unwrap().count(), &["words.bz2", "only gzip and zstd"]);
+}
