@@ -68,6 +68,10 @@ pub type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::
 #[doc = include_str!("../../../docs/programming-guide.md")]
 struct ProgrammingGuide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/schedulers.md")]
+struct SchedulersPage;
+
 #[cfg(feature = "mimalloc")]
 #[global_allocator]
 static ALLOCATOR: Counting<mimalloc::MiMalloc> = Counting::new(mimalloc::MiMalloc);
