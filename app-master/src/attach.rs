@@ -153,6 +153,12 @@ pub(crate) fn conclusion(report: &AppReport, spoke: bool, console: &Console) -> 
     };
     console.note(format_args!("error: {}", ending(report)));
     last_error(report).into_iter().for_each(|words| console.note(words));
+    if let Some(ContainerState::Ended(Exit::OverLimit(why))) =
+        report.master.as_ref().map(|it| &it.state)
+        && why.contains("memory")
+    {
+        console.note("--driver-memory sizes a job's master, and --master-memory a custom one");
+    }
     code
 }
 

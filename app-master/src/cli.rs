@@ -60,7 +60,7 @@ pub(crate) struct JobArgs {
     /// Each executor's memory, such as 2g [default: its share of its node's]
     #[arg(long, env = "BOBBIN_EXECUTOR_MEMORY", value_name = "SIZE")]
     pub(crate) executor_memory: Option<Memory>,
-    /// Without --executors, how long one that caches nothing is idle before it is given back
+    /// Without --executors, how long an executor that caches nothing may idle [default: 10s]
     #[arg(long, env = "BOBBIN_EXECUTOR_IDLE", value_name = "TIME", value_parser = parse_duration)]
     pub(crate) executor_idle: Option<Duration>,
     /// The driver's memory in cluster mode
@@ -69,7 +69,7 @@ pub(crate) struct JobArgs {
     /// The task scheduler: locality, locality-fair, fifo, fair or the job's own [default: locality]
     #[arg(long, env = "BOBBIN_SCHEDULER", value_name = "NAME")]
     pub(crate) scheduler: Option<String>,
-    /// How long a task waits at each level for a slot nearer its data, such as 100ms
+    /// How long a task waits at each level for a slot nearer its data [default: 100ms]
     #[arg(long, env = "BOBBIN_LOCALITY_WAIT", value_name = "TIME", value_parser = parse_duration)]
     pub(crate) locality_wait: Option<Duration>,
     #[command(flatten)]

@@ -56,6 +56,12 @@ pub(crate) const WAITING_CONTAINERS: usize = 256;
 pub(crate) const WAITING_BYTES: usize = 16 << 20;
 /// How often the cluster may end a container or a gang before that counts as its failure.
 pub(crate) const INTERRUPTIONS: u32 = 1000;
+/// How often the master reports when nothing happens, so that `status` has the time that has passed.
+pub(crate) const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+/// How many other nodes a retry names as preferred.
+pub(crate) const NODES_PREFERRED: usize = 64;
+/// How many characters of a failed container's last line on stderr are quoted.
+pub(crate) const LAST_WORDS: usize = 200;
 /// How many failed ranks the closing error lists.
 pub(crate) const RANKS_LISTED: usize = 20;
 /// How long after its grant a container's output is first asked for, unless it has ended by then.

@@ -2,13 +2,14 @@
 //! waits for the peers' addresses, and then becomes the user's command.
 
 use std::collections::BTreeMap;
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use bobbin_protocol::{ContainerContext, Dialer, Error, Role};
 use serde::{Deserialize, Serialize};
+use tokio::net::TcpSocket;
 
 use crate::limits::{PAUSE, RENDEZVOUS_PATIENCE};
 
@@ -27,9 +28,11 @@ pub(super) type Variables = BTreeMap<String, String>;
 /// Waits until the whole gang has come to `master`.
 pub(super) async fn meet(master: SocketAddr, own: &ContainerContext) -> Result<Variables> {
     let node = own.node.as_ref().context("a gang's member must run on a node")?;
-    // Held until all have come, so that no two members on a machine get the same port.
-    let port = TcpListener::bind((node.address.ip(), 0))
-        .with_context(|| format!("cannot find a free port at {}", node.address.ip()))?;
+    // Held until all have come, so that no two members on a machine get the same port. It must not
+    // listen, or it would take the call of a peer that has started first.
+    let ip = node.address.ip();
+    let port = if ip.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    port.bind((ip, 0).into()).with_context(|| format!("cannot find a free port at {ip}"))?;
     let arrival = Arrival { container: own.id.number, address: port.local_addr()? };
     let (dialer, mut reached) = (Dialer::new(&own.profile)?, Instant::now());
     let variables = loop {

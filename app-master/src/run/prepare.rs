@@ -56,7 +56,7 @@ pub(crate) fn prepare(args: &RunArgs) -> Result<Application> {
     own.file.name = SHIPPED_NAME.to_owned();
     let words = [vec![AS_MASTER.to_owned()], plan.to_args()].concat();
     let memory = MASTER_MEMORY.0 + MEMORY_PER_OUTPUT.0 * count.min(OUTPUTS_PROVIDED_FOR);
-    let master = MasterPlace::Container(Resources::new(Cores::MASTER, Memory(memory)));
+    let master = MasterPlace::Container(Resources::new(Cores::MASTER, Memory(memory >> 20 << 20)));
     let at_once = |Role { shape, .. }: &Role| Shape {
         count: if plan.gang { shape.count } else { 1 },
         ..shape.clone()

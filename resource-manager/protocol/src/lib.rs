@@ -29,3 +29,7 @@ pub use ids::{AppId, AttemptId, BlobHash, ContainerId, NodeName, ParseError};
 pub use profile::{Profile, state_dir};
 pub use resources::{Cores, Memory, Resources};
 pub use transport::{Connection, Dialer, Incoming, Listener, local_ip_towards};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/masters.md")]
+struct MastersGuide;

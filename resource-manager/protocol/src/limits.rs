@@ -25,6 +25,10 @@ pub const SEND_WINDOW_BYTES: u64 = 8 << 20;
 pub const DATAGRAM_BYTES: u16 = 6000;
 /// The size asked for a socket's buffers. The kernel caps it at `net.core.{r,w}mem_max`.
 pub const SOCKET_BUFFER_BYTES: usize = 4 << 20;
+/// How much of the start of a container's output its node keeps. A master's stdout has no cap.
+pub const LOG_HEAD_BYTES: u64 = 64 << 20;
+/// How much of its end. A log that is longer than both together says what it lacks between them.
+pub const LOG_TAIL_BYTES: usize = 256 << 10;
 /// The most that a master's wants take of one frame.
 pub(crate) const WANTS_BYTES: usize = FRAME_BYTES - 16;
 /// The least time between two of a master's progress reports.

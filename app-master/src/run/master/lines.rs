@@ -9,7 +9,7 @@ use crate::limits::LINE_BYTES;
 /// How a container's output is to be passed on.
 #[derive(Clone)]
 pub(super) enum Style {
-    /// Byte for byte, as it comes. It is the only container.
+    /// As it comes, since it is the only container. Its stdout is not changed at all.
     Raw,
     /// In whole lines, each after this prefix.
     Lines(String),
@@ -19,15 +19,17 @@ pub(super) struct Lines {
     style: Style,
     /// The start of a line whose end has not come.
     unfinished: Option<SpooledTempFile>,
+    mid_line: bool,
 }
 
 impl Lines {
     pub(super) fn new(style: Style) -> Self {
-        Self { style, unfinished: None }
+        Self { style, unfinished: None, mid_line: false }
     }
 
     /// Writes the lines that `bytes` completes, and keeps the rest.
     pub(super) fn push(&mut self, bytes: &[u8], out: &mut impl Write) -> io::Result<()> {
+        self.mid_line = bytes.last().map_or(self.mid_line, |&last| last != b'\n');
         let Style::Lines(prefix) = &self.style else { return out.write_all(bytes) };
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
             if !line.ends_with(b"\n") {
@@ -46,7 +48,7 @@ impl Lines {
 
     /// Ends a last line that the container left unfinished.
     pub(super) fn finish(&mut self, out: &mut impl Write) -> io::Result<()> {
-        if self.unfinished.is_some() { self.push(b"\n", out) } else { Ok(()) }
+        if self.mid_line { self.push(b"\n", out) } else { Ok(()) }
     }
 }
 

@@ -15,11 +15,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
-use bobbin_protocol::master::{Event, Events, Master, Request};
-use bobbin_protocol::messages::{Command, Exit, Program};
-use bobbin_protocol::{AttemptId, ContainerContext, Dialer, NodeName};
+use bobbin_protocol::limits::LOG_HEAD_BYTES;
+use bobbin_protocol::master::{Event, Events, Master, Request, Stopped};
+use bobbin_protocol::messages::{Command, Program};
+use bobbin_protocol::{AttemptId, ContainerContext, Dialer, Memory, NodeName};
 use tokio::sync::SetOnce;
 use tokio::task::JoinSet;
+use tokio::time::MissedTickBehavior;
 
 use self::gang::Gang;
 use self::lines::Style;
@@ -30,7 +32,7 @@ use self::roster::Roster;
 use self::waves::Waves;
 use super::AS_MEMBER;
 use super::plan::Plan;
-use crate::limits::{WAITING_BYTES, WAITING_CONTAINERS};
+use crate::limits::{NODES_PREFERRED, REPORT_INTERVAL, WAITING_BYTES, WAITING_CONTAINERS};
 
 struct Runner<'a> {
     plan: &'a Plan,
@@ -63,7 +65,14 @@ pub(super) async fn run(plan: &Plan, own: &ContainerContext) -> Result<u8> {
         copies: JoinSet::new(),
         released: BTreeSet::new(),
     };
-    let verdict = runner.run(events).await?;
+    let verdict = match runner.run(events).await {
+        // No error of its own: the RM tells the submitter how the application ended.
+        Err(error) if error.is::<Stopped>() => {
+            eprintln!("the master was stopped: {error}");
+            return Ok(1);
+        }
+        other => other?,
+    };
     tokio::join!(runner.master.finish(), runner.relay.close());
     let Err(Failure { sentence, code, .. }) = verdict else { return Ok(0) };
     eprintln!("error: {sentence}");
@@ -83,7 +92,8 @@ fn policy(plan: &Plan, own: &Command) -> Box<dyn Policy> {
 
 impl Runner<'_> {
     async fn run(&mut self, mut events: Events) -> Result<Result<(), Failure>> {
-        let began = Instant::now();
+        let (began, mut clock) = (Instant::now(), tokio::time::interval(REPORT_INTERVAL));
+        clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let orders = self.policy.decide(self.roster.waiting(), self.roster.len());
             orders.notes.iter().for_each(|note| eprintln!("{note}"));
@@ -100,11 +110,8 @@ impl Runner<'_> {
                 return Ok(verdict);
             }
             tokio::select! {
-                event = events.next() => match event {
-                    Ok(event) => self.hear(event)?,
-                    // The submitter hears why from the RM, and this process is about to be killed.
-                    Err(_) => std::process::exit(1),
-                },
+                event = events.next() => self.hear(event?)?,
+                _ = clock.tick() => {}
                 Some(copy) = self.copies.join_next() => {
                     let (container, copied) = copy?;
                     self.output_ended(container, copied);
@@ -155,7 +162,8 @@ impl Runner<'_> {
         }
         if let Some(failed_on) = &record.failed_on {
             let suitable = self.master.nodes().into_iter().filter(|it| it.suits(&role.shape.needs));
-            request = request.near(suitable.map(|node| node.name).filter(|name| name != failed_on));
+            let others = suitable.map(|node| node.name).filter(|name| name != failed_on);
+            request = request.near(others.take(NODES_PREFERRED));
         }
         request
     }
@@ -200,19 +208,14 @@ impl Runner<'_> {
         let exit = source.exit.get().expect("a copy outlasts its container");
         let released = self.released.remove(&container);
         self.ended(container, |subject, node| {
-            match (Fate::of(subject, node.clone(), exit), copied) {
-                _ if released => Fate::Released,
-                // Its work is done only when its output has come.
-                (Fate::Succeeded, Ok(Copied::UntilNodeLost)) => {
-                    Fate::of(subject, node, &Exit::NodeLost)
-                }
-                (Fate::Succeeded, Err(error)) => {
-                    let sentence =
-                        format!("{subject} {exit}, but its output is incomplete: {error:#}");
-                    Fate::Failed(Failure { sentence, code: 1, node, started: true })
-                }
-                (fate, _) => fate,
+            if let Ok(Copied::Capped) = copied {
+                eprintln!(
+                    "warning: {subject} wrote more than the {} that a node keeps, so the middle of \
+                     its output is missing: have it write to a file",
+                    Memory(LOG_HEAD_BYTES)
+                );
             }
+            if released { Fate::Released } else { Fate::with_output(subject, node, exit, copied) }
         });
     }
 

@@ -3,6 +3,8 @@
 use bobbin_protocol::NodeName;
 use bobbin_protocol::messages::Exit;
 
+use super::relay::Copied;
+use crate::limits::{INTERRUPTIONS, LAST_WORDS};
 use crate::run::member::NOT_STARTED;
 
 /// Decides what to start and stop. It does no I/O.
@@ -71,7 +73,15 @@ impl Fate {
     /// What an `exit` means for the container that `subject` names.
     pub(super) fn of(subject: &str, node: Option<NodeName>, exit: &Exit) -> Self {
         let started = !matches!(exit, Exit::NotStarted(_));
-        let failure = |code| Failure { sentence: format!("{subject} {exit}"), code, node, started };
+        let mut sentence = format!("{subject} {exit}");
+        if let Exit::Code { stderr, .. } | Exit::Signal { stderr, .. } = exit
+            && let Some(line) =
+                stderr.trim().rsplit(['\n', '\r']).next().filter(|it| !it.is_empty())
+        {
+            sentence +=
+                &format!(", after \"{:.LAST_WORDS$}\"", line.replace(char::is_control, " "));
+        }
+        let failure = |code| Failure { sentence, code, node, started };
         match *exit {
             Exit::Code { code: 0, .. } => Self::Succeeded,
             Exit::Code { code, .. } => Self::Failed(failure(u8::try_from(code).unwrap_or(1))),
@@ -80,6 +90,25 @@ impl Fate {
             Exit::OverLimit(_) => Self::Failed(failure(128 + 9)),
             Exit::NotStarted(_) => Self::Failed(failure(NOT_STARTED)),
             Exit::Stopped(_) | Exit::NodeLost => Self::Interrupted(failure(1)),
+        }
+    }
+
+    /// The same, given that a container's work is done only when its output has come.
+    pub(super) fn with_output(
+        subject: &str,
+        node: Option<NodeName>,
+        exit: &Exit,
+        copied: anyhow::Result<Copied>,
+    ) -> Self {
+        match (Self::of(subject, node.clone(), exit), copied) {
+            (Self::Succeeded, Ok(Copied::UntilNodeLost)) => {
+                Self::of(subject, node, &Exit::NodeLost)
+            }
+            (Self::Succeeded, Err(error)) => {
+                let sentence = format!("{subject} {exit}, but its output is incomplete: {error:#}");
+                Self::Failed(Failure { sentence, code: 1, node, started: true })
+            }
+            (fate, _) => fate,
         }
     }
 }
@@ -98,7 +127,7 @@ impl Record {
         retries: u32,
     ) -> Option<String> {
         let sentence = &failure.sentence;
-        if blameless && self.interruptions < crate::limits::INTERRUPTIONS {
+        if blameless && self.interruptions < INTERRUPTIONS {
             self.interruptions += 1;
             Some(format!("{sentence}; {who} runs again"))
         } else if self.failures < retries {

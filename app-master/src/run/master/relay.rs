@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use bobbin_protocol::limits::{CHUNK_BYTES, STREAMS};
+use bobbin_protocol::limits::{CHUNK_BYTES, LOG_HEAD_BYTES, LOG_TAIL_BYTES, STREAMS};
 use bobbin_protocol::messages::{Exit, LogRequest, LogStream, NodeInfo};
 use bobbin_protocol::{ContainerId, Dialer, Error, NodeClient, NodeName, RefusalKind};
 use tokio::sync::{SetOnce, watch};
@@ -34,6 +34,8 @@ pub(super) struct Source {
 /// How much of a container's output was passed on.
 pub(super) enum Copied {
     Whole,
+    /// All but a part that was over its node's cap.
+    Capped,
     /// All that had come when its node was lost.
     UntilNodeLost,
 }
@@ -58,7 +60,8 @@ impl Relay {
             let stdout = self.copy_stream(source, LogStream::Stdout, stdout);
             let (out, err) =
                 tokio::join!(stdout, self.copy_stream(source, LogStream::Stderr, stderr));
-            out.and(err).map(|()| Copied::Whole)
+            let capped = out?.max(err?) > LOG_HEAD_BYTES + LOG_TAIL_BYTES as u64;
+            Ok(if capped { Copied::Capped } else { Copied::Whole })
         };
         let mut nodes = self.nodes.subscribe();
         let lost = async {
@@ -71,18 +74,21 @@ impl Relay {
             () = lost => Ok(Copied::UntilNodeLost),
         };
         source.exit.wait().await;
-        for (stream, lines) in [LogStream::Stdout, LogStream::Stderr].into_iter().zip(&mut lines) {
-            write(stream, |out| lines.finish(out))?;
+        if let Style::Lines(_) = source.style {
+            write(LogStream::Stdout, |out| stdout.finish(out))?;
         }
+        // The master's own words come next.
+        write(LogStream::Stderr, |out| stderr.finish(out))?;
         copied
     }
 
+    /// Gives the length of the log.
     async fn copy_stream(
         &self,
         source: &Source,
         stream: LogStream,
         lines: &mut Lines,
-    ) -> Result<()> {
+    ) -> Result<u64> {
         let mut request = LogRequest { container: source.id, stream, offset: 0, follow: true };
         // Since when the output of a container that has ended has been out of reach.
         let mut out_of_reach = None;
@@ -90,7 +96,7 @@ impl Relay {
             let (exit, offset) = (source.exit.get(), request.offset);
             request.follow = exit.is_none();
             let error = match self.read(&source.node, &mut request, lines).await? {
-                Ok(()) if exit.is_some() => return Ok(()),
+                Ok(()) if exit.is_some() => return Ok(request.offset),
                 // Only a read that began after the end is sure to have it all.
                 Ok(()) => {
                     source.exit.wait().await;
@@ -102,7 +108,7 @@ impl Relay {
             match exit {
                 // Its node may have yet to hear of it.
                 None => drop(timeout(PAUSE, source.exit.wait()).await),
-                Some(Exit::NotStarted(_) | Exit::Stopped(_)) if missing => return Ok(()),
+                Some(Exit::NotStarted(_) | Exit::Stopped(_)) if missing => return Ok(0),
                 Some(_) => {
                     out_of_reach = out_of_reach.filter(|_| request.offset == offset);
                     let since = out_of_reach.get_or_insert_with(Instant::now);
