@@ -18,6 +18,8 @@ pub(crate) const FIRST_EXECUTORS: usize = 4;
 pub(crate) const EXECUTOR_IDLE: Duration = Duration::from_secs(10);
 /// How long a backlog counts after it has gone, so that requests outlast the gaps between jobs.
 pub(crate) const DEMAND_MEMORY: Duration = Duration::from_secs(1);
+/// The most nodes that one request names as good places.
+pub(crate) const NEAR_NODES: usize = 32;
 /// How many pending tasks have a say in where executors are asked for.
 pub(crate) const STEERING_TASKS: usize = 10_000;
 /// The share of the master's memory that one job's encoded results may take.

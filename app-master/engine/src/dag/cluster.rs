@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
 use bobbin_history::Event;
-use bobbin_scheduler_plugins::task::{Executor, Place};
+use bobbin_scheduler_plugins::task::{Executor, Place, TaskSet};
 
 use super::{Dag, Effect};
-use crate::ids::{self, ExecutorId, NodeId, RddId};
+use crate::ids::{self, ExecutorId, NodeId, RddId, StageId};
 use crate::wire::{Seat, ToExecutor};
 
 /// Whether an executor's death is held against the tasks that it ran.
@@ -154,7 +154,7 @@ impl Dag {
 
     /// Takes the name, rack and address of each node that is not lost.
     pub(crate) fn set_nodes(&mut self, nodes: &[(&str, &str, Option<SocketAddr>)]) {
-        let mut lost = std::mem::take(&mut self.cluster.names);
+        let (mut lost, known) = (std::mem::take(&mut self.cluster.names), self.cluster.next_node);
         for &(name, rack, address) in nodes {
             let cluster = &mut self.cluster;
             let id = lost.remove(name).unwrap_or_else(|| NodeId(ids::next(&mut cluster.next_node)));
@@ -166,7 +166,23 @@ impl Dag {
         for node in lost.into_values() {
             self.lose_node(node);
         }
+        if self.cluster.next_node > known {
+            self.place_again();
+        }
         self.tell_all(&self.cluster.addresses());
+    }
+
+    /// Works out afresh where pending tasks would rather run, if their sources name nodes.
+    fn place_again(&mut self) {
+        let named = |set: &&TaskSet| {
+            self.stages[&StageId(set.stage())].plan().is_some_and(|plan| self.names_nodes(plan))
+        };
+        let pending = self
+            .sets
+            .iter()
+            .filter(named)
+            .flat_map(|set| set.tasks().map(|(task, _)| (StageId(set.stage()), task)));
+        pending.collect::<Vec<_>>().into_iter().for_each(|(stage, task)| self.reopen(stage, task));
     }
 
     /// A lost node takes its executors and all of its map outputs with it.

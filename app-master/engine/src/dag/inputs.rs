@@ -100,8 +100,13 @@ impl Dag {
         plan.steps.iter().any(|step| {
             step.storage.is_some()
                 || step.parents.iter().any(|parent| matches!(parent, Parent::Shuffle(_)))
-                || self.lineage[step.rdd].splits.iter().any(|split| !split.nodes.is_empty())
-        })
+        }) || self.names_nodes(plan)
+    }
+
+    /// Whether a source in a plan prefers some nodes.
+    pub(super) fn names_nodes(&self, plan: &Plan) -> bool {
+        let mut splits = plan.steps.iter().flat_map(|step| &self.lineage[step.rdd].splits);
+        splits.any(|split| !split.nodes.is_empty())
     }
 
     /// Where a task's data is: its first cached block or placed split, or else much of its shuffle.

@@ -46,6 +46,15 @@ fn a_reducer_prefers_the_nodes_with_a_fifth_of_its_input_unless_a_narrow_parent_
 }
 
 #[test]
+fn a_preferred_node_that_joins_after_the_stage_began_is_preferred() {
+    let mut rig = Rig::new(&[], 1);
+    let source = placed(&mut rig, &["a", "b"]);
+    let (_, sink) = rig.submit(source, None);
+    rig.join("b", 1);
+    assert_eq!(rig.partitions(sink), [1]);
+}
+
+#[test]
 fn a_slot_that_waits_for_locality_is_filled_when_its_time_comes() {
     let mut rig = Rig::new(&["a", "b"], 1);
     rig.dag.scheduler = Box::new(Delay::fifo().with_wait(Duration::from_secs(3)));

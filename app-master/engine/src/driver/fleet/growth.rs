@@ -7,23 +7,29 @@ use bobbin_protocol::messages::NodeInfo;
 use bobbin_protocol::{NodeName, Resources};
 
 use super::{Container, Fleet, State};
-use crate::limits::{FIRST_EXECUTORS, START_FAILURES};
+use crate::limits::{FIRST_EXECUTORS, NEAR_NODES, START_FAILURES};
 
 /// Executors of one kind to ask for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Order {
     pub(crate) count: u32,
     pub(crate) most: Resources,
-    /// The node that pending tasks would rather have.
-    pub(crate) near: Option<NodeName>,
+    /// The nodes to try first: one that pending tasks prefer, or else some that this size suits.
+    pub(crate) near: Vec<NodeName>,
 }
 
-/// A node that the executors do not fill.
+/// An order, and the node that it is counted against until it is granted.
+type Planned = (Order, Option<NodeName>);
+
+/// A node that could run executors.
 struct Opening<'a> {
     node: &'a NodeName,
-    /// The slots that are the application's, and those that it holds in all.
-    taken: usize,
+    /// The slots that it holds in all,
     slots: usize,
+    /// those that are counted against it,
+    taken: usize,
+    /// and those of them that are there, or asked for just there.
+    sure: usize,
     most: Resources,
 }
 
@@ -57,7 +63,8 @@ impl Fleet {
         self.unconsidered += 1;
         for (order, node) in orders.iter().zip(nodes) {
             let slots = self.sizing.slots(order.most.cores);
-            let container = || Container { node: node.clone(), slots, state: State::Wanted };
+            let sure = order.near.len() == 1;
+            let container = || Container { node: node.clone(), sure, slots, state: State::Wanted };
             let own = numbers.by_ref().take(order.count as usize);
             self.containers.extend(own.map(|number| (number, container())));
         }
@@ -72,35 +79,46 @@ impl Fleet {
         self.sizing.settings.executors.is_none()
             && self.refusal.is_none()
             && self.allowance() > 0
-            && !self.openings().is_empty()
+            && self.slots() < self.openings().iter().map(|at| at.slots).sum()
     }
 
-    fn fixed(&self, count: u32) -> Vec<(Order, Option<NodeName>)> {
+    fn fixed(&self, count: u32) -> Vec<Planned> {
         let missing = count.saturating_sub(self.containers.len() as u32);
         let most = (missing > 0).then(|| self.sizing.dividing(&self.usable(), count)).flatten();
-        Vec::from_iter(most.map(|most| (Order { count: missing, most, near: None }, None)))
+        Vec::from_iter(most.map(|most| (Order { count: missing, most, near: Vec::new() }, None)))
     }
 
     /// Orders for `missing` slots, each with the node that it is sized for.
-    fn dynamic(
-        &self,
-        mut missing: usize,
-        preferred: &BTreeMap<String, usize>,
-    ) -> Vec<(Order, Option<NodeName>)> {
+    fn dynamic(&self, missing: usize, preferred: &BTreeMap<String, usize>) -> Vec<Planned> {
         let (mut openings, mut plan) = (self.openings(), Vec::new());
-        let unserved = |at: &Opening| {
-            preferred.get(at.node.as_str()).map_or(0, |tasks| tasks.saturating_sub(at.taken))
+        let room = openings.iter().map(|at| at.slots).sum::<usize>().saturating_sub(self.slots());
+        let mut missing = missing.min(room);
+        let need = |at: &Opening| {
+            let tasks = preferred.get(at.node.as_str()).map_or(0, |tasks| *tasks);
+            let unserved = if at.sure < at.slots { tasks.saturating_sub(at.sure) } else { 0 };
+            (unserved, at.slots.saturating_sub(at.taken))
         };
-        for _ in 0..self.allowance() {
-            let open = openings.iter_mut().filter(|at| missing > 0 && at.taken < at.slots);
-            let Some(at) = open.rev().max_by_key(|at| (unserved(at), at.slots - at.taken)) else {
-                break;
+        let allowance = self.allowance();
+        while missing > 0 && plan.len() < allowance {
+            let neediest = openings.iter().enumerate().rev().max_by_key(|(_, at)| need(at));
+            let Some((index, at)) = neediest else { break };
+            let (node, most, wished) = (at.node.clone(), at.most, need(at).0 > 0);
+            // Among nodes that are alike the RM chooses, since it knows where there is room. On
+            // another kind, this size could strand cores or memory.
+            let alike = openings.iter().filter(|other| other.most == most);
+            let near = match wished {
+                true => vec![node.clone()],
+                false if alike.clone().count() == openings.len() => Vec::new(),
+                false => {
+                    let open = alike.filter(|other| other.taken < other.slots);
+                    open.take(NEAR_NODES).map(|other| other.node.clone()).collect()
+                }
             };
-            // Otherwise the RM chooses, since it knows where there is room.
-            let near = (unserved(at) > 0).then(|| at.node.clone());
-            plan.push((Order { count: 1, most: at.most, near }, Some(at.node.clone())));
-            let slots = self.sizing.slots(at.most.cores) as usize;
-            (at.taken, missing) = (at.taken + slots, missing.saturating_sub(slots));
+            let (slots, at) = (self.sizing.slots(most.cores) as usize, &mut openings[index]);
+            at.taken += slots;
+            at.sure += if near.len() == 1 { slots } else { 0 };
+            missing = missing.saturating_sub(slots);
+            plan.push((Order { count: 1, most, near }, Some(node)));
         }
         plan
     }
@@ -114,19 +132,18 @@ impl Fleet {
     }
 
     fn openings(&self) -> Vec<Opening<'_>> {
-        let mut taken = BTreeMap::<_, usize>::new();
+        let mut counts = BTreeMap::<_, (usize, usize)>::new();
         for container in self.containers.values() {
-            *taken.entry(container.node.as_ref()).or_default() += container.slots as usize;
+            let (taken, sure) = counts.entry(container.node.as_ref()).or_default();
+            *taken += container.slots as usize;
+            *sure += if container.sure { container.slots as usize } else { 0 };
         }
-        let all = self.usable().into_iter().map(|node| {
+        let openings = self.usable().into_iter().map(|node| {
             let (slots, most) = self.sizing.filling(node);
-            let taken = taken.get(&Some(&node.name)).copied().unwrap_or(0);
-            Opening { node: &node.name, taken, slots, most }
+            let (taken, sure) = counts.get(&Some(&node.name)).copied().unwrap_or_default();
+            Opening { node: &node.name, slots, taken, sure, most }
         });
-        let all: Vec<_> = all.collect();
-        // One that waits may have been sized for a node that another has been granted since.
-        let full = self.slots() >= all.iter().map(|at| at.slots).sum();
-        all.into_iter().filter(|at| !full && at.taken < at.slots).collect()
+        openings.collect()
     }
 
     fn usable(&self) -> Vec<&NodeInfo> {

@@ -34,6 +34,8 @@ pub(super) struct Fleet {
 struct Container {
     /// Its node, or until it is granted the one that it was sized for.
     node: Option<NodeName>,
+    /// Whether it is on that node, or was asked for just there.
+    sure: bool,
     /// Until it is granted, the most that it may have.
     slots: u32,
     state: State,
@@ -64,7 +66,7 @@ impl Fleet {
         if let Some(known) = self.containers.get_mut(&number).filter(|at| at.state == State::Wanted)
         {
             let slots = self.sizing.slots(cores);
-            *known = Container { node: Some(node), slots, state: State::Granted };
+            *known = Container { node: Some(node), sure: true, slots, state: State::Granted };
         }
     }
 

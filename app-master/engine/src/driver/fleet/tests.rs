@@ -39,7 +39,7 @@ impl Rig {
             let (first, avoid) = (self.next, avoid.iter().map(|node| format!(" not {node}")));
             let avoid: String = avoid.collect();
             for order in orders.iter().flat_map(|order| vec![order; order.count as usize]) {
-                let near = order.near.as_ref().map_or(String::new(), |at| format!(" near {at}"));
+                let near: String = order.near.iter().map(|at| format!(" {at}")).collect();
                 asked.push(format!("{}: {}{near}{avoid}", self.next, order.most.cores));
                 self.next += 1;
             }
@@ -70,9 +70,9 @@ impl Rig {
 fn the_flags_shape_what_is_asked_for() {
     let all = |settings| Rig::new(settings, &[("a", 6), ("b", 2)]).grow(ALL);
     let two = NonZero::new(2);
-    assert_eq!(all(Settings::default()), ["2: 3", "3: 3", "4: 2"]);
+    assert_eq!(all(Settings::default()), ["2: 3 a", "3: 3 a", "4: 2 b"]);
     let by_cores = Settings { executor_cores: two, ..Settings::default() };
-    assert_eq!(all(by_cores), ["2: 2", "3: 2", "4: 2", "5: 2"]);
+    assert_eq!(all(by_cores), ["2: 2 a", "3: 2 a", "4: 2 a", "5: 2 b"]);
     assert_eq!(all(Settings { executors: two, ..Settings::default() }), ["2: 6", "3: 6"]);
 }
 
@@ -108,7 +108,15 @@ fn on_a_large_cluster_it_at_most_doubles_in_a_step() {
 fn the_nodes_that_tasks_prefer_are_asked_for_first() {
     let mut rig = Rig::new(Settings::default(), &[("a", 4), ("b", 1), ("c", 1), ("d", 1)]);
     rig.preferred = [("c".to_owned(), 5), ("d".to_owned(), 1)].into();
-    assert_eq!(rig.grow(6), ["2: 1 near c", "3: 1 near d", "4: 4"]);
+    assert_eq!(rig.grow(6), ["2: 1 c", "3: 1 d", "4: 4 a"]);
+}
+
+#[test]
+fn a_request_for_any_node_does_not_stand_in_for_a_preferred_one() {
+    let mut rig = Rig::new(Settings::default(), &[("a", 1), ("b", 1), ("c", 1)]);
+    assert_eq!(rig.grow(1), ["2: 1"]);
+    rig.preferred = [("a".to_owned(), 3)].into();
+    assert_eq!(rig.grow(3), ["3: 1 a", "4: 1"]);
 }
 
 #[test]
