@@ -103,8 +103,10 @@ fn small_reduce_partitions_run_together() {
     assert!(job.tasks == 1001 && job.launches < 500, "{job:?}");
 }
 
+type Keyed<V> = Rdd<(u64, V)>;
+
 /// Facts, nine tenths of which have one key, and names for a hundred keys.
-fn skewed(ctx: &Context) -> (Rdd<(u64, Bytes)>, Rdd<(u64, u64)>) {
+fn skewed(ctx: &Context) -> (Keyed<Bytes>, Keyed<u64>) {
     let noise = |n: u64| {
         (0..250).flat_map(move |at| {
             ((n + at).wrapping_mul(0x9e37_79b9_7f4a_7c15) as f64).sin().to_le_bytes()
