@@ -50,7 +50,8 @@ pub(crate) struct Flags {
     pub(crate) limits: Method,
     /// The most processes and threads that one container may have
     #[arg(long, env = "BOBBIN_NM_MAX_PROCESSES", value_name = "N")]
-    #[arg(default_value_t = DEFAULT_PROCESSES, value_parser = value_parser!(u32).range(1..=MOST_PROCESSES))]
+    #[arg(default_value_t = DEFAULT_PROCESSES)]
+    #[arg(value_parser = value_parser!(u32).range(1..=MOST_PROCESSES))]
     pub(crate) max_processes: u32,
 }
 

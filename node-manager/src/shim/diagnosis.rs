@@ -29,8 +29,8 @@ fn architecture(path: impl AsRef<Path>) -> Option<Architecture> {
     Some(object::File::parse(&ReadCache::new(File::open(path).ok()?)).ok()?.architecture())
 }
 
-/// Checked beforehand, since the kernel may hand a foreign program to an emulator, and the C library
-/// hands what the kernel refuses to a shell.
+/// Checked beforehand, since the kernel may hand a foreign program to an emulator, and the C
+/// library hands what the kernel refuses to a shell.
 pub(super) fn check_program(plan: &Plan) -> Result<()> {
     if !plan.shipped {
         return Ok(());

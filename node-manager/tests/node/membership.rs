@@ -47,7 +47,8 @@ async fn a_node_says_what_its_flags_say_and_exits_if_it_is_refused() {
 
 #[tokio::test]
 async fn a_node_says_its_labels_its_resources_and_whom_it_is_kept_for() {
-    let flags = "--label disk=ssd --label zone=a=1 --resource gpu=2,fpga=0 --only-queues ml,ops.night --only-for gpu";
+    let flags = "--label disk=ssd --label zone=a=1 --resource gpu=2,fpga=0 \
+                 --only-queues ml,ops.night --only-for gpu";
     let variables = "export BOBBIN_NM_LABEL=disk=ssd,zone=a=1 BOBBIN_NM_RESOURCE=gpu=2 \
                      BOBBIN_NM_ONLY_QUEUES=ml,ops.night BOBBIN_NM_ONLY_FOR=gpu";
     for (flags, prelude) in [(flags, ""), ("", variables)] {
