@@ -36,6 +36,8 @@ pub const MASTER_SHARE: f64 = 0.5;
 pub const PROMISE: Duration = Duration::from_secs(10);
 /// How long the rest of a preempted container's room is held for its master to ask again.
 pub const REFUND: Duration = Duration::from_secs(2);
+/// How often an application may preempt and then be preempted, while nothing else changes.
+pub const REVERSALS: u32 = 3;
 /// How long an application's first reservation lasts.
 pub const RESERVATION: Duration = Duration::from_secs(10);
 /// How many times that doubles, as reservations lapse.

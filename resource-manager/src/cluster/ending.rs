@@ -69,7 +69,10 @@ impl Cluster {
         let ending = app.is_ending();
         self.discharge(&node, id);
         if let Some(doom) = doom {
+            self.contests.lost(id.app());
             self.refund(id.app(), &node, &doom.refund);
+        } else {
+            self.contests.forget(id.app());
         }
         self.step.changed.insert(id.app());
         if again && !ending {
@@ -112,6 +115,7 @@ impl Cluster {
         }
         self.queues.count(&account, |tally| tally.apps -= 1);
         self.drop_claim(id);
+        self.contests.clear();
         self.waiting.remove(&id);
         self.deadlines.cancel(&id);
         self.timers.cancel(&Timer::Feasibility(id));

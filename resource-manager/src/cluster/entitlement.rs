@@ -2,7 +2,7 @@
 //!
 //! A claimant takes only while its branch is short of its guarantee, or would still have no larger
 //! a weighted share than the branch that it takes from. Nobody is left below a guarantee. So no
-//! taking entitles its victim to take back, and with steady demand kills stop.
+//! taking entitles its victim to take back.
 
 use super::app::App;
 use super::forecast::Forecast;

@@ -152,8 +152,8 @@ impl Cluster {
         });
         Some(nearest.map_or(NO_NODES.to_owned(), |nearest| {
             format!(
-                "no node can hold {what} of {need}, and the nearest has {nearest}: lower {}, or \
-                 add a larger node",
+                "no node can hold {what}, which needs at least {need}, and the nearest has \
+                 {nearest}: lower {}, or add a larger node",
                 flag_to_lower(need, nearest, flags)
             )
         }))

@@ -11,6 +11,7 @@ mod attempts;
 mod audit;
 mod claims;
 mod containers;
+mod contests;
 mod diagnosis;
 mod ending;
 mod entitlement;
@@ -54,6 +55,7 @@ pub(crate) use self::access::authorize;
 use self::admission::Crew;
 use self::app::{App, Outcome};
 use self::claims::Claims;
+use self::contests::Contests;
 pub use self::event::{Effects, Event, LogSource, Message, StreamId};
 pub(crate) use self::input::abridge;
 use self::nodes::Nodes;
@@ -95,6 +97,7 @@ pub struct Cluster {
     /// How many running applications need each crew.
     crews: BTreeMap<Crew, usize>,
     claims: Claims,
+    contests: Contests,
     /// The containers that are warned, are being stopped, or whose application is ending.
     leaving: BTreeMap<ContainerId, NodeName>,
     /// Whether anything has changed since those who wait were last reviewed.
@@ -172,6 +175,7 @@ impl Cluster {
             waiting: BTreeSet::new(),
             crews: BTreeMap::new(),
             claims: Claims::default(),
+            contests: Contests::default(),
             leaving: BTreeMap::new(),
             unreviewed: false,
             reviewed: BTreeSet::new(),

@@ -52,8 +52,9 @@ impl Cluster {
         tracing::info!("node {name} joined from {} with {}", info.address, info.capacity);
         let record = NodeRecord { info, instance };
         if !unchanged {
-            self.step.effects.writes.push(Write::Node(record.clone()));
+            self.step.effects.writes.push(Write::Node(Box::new(record.clone())));
             self.step.nodes_changed = true;
+            self.contests.clear();
         }
         self.nodes.admit(record, Link::Open(stream));
         self.queues.resolve(&self.nodes.index().capacity);
@@ -210,6 +211,7 @@ impl Cluster {
             return;
         }
         self.step.nodes_changed = true;
+        self.contests.clear();
         self.step.roomier = true;
         self.queues.resolve(&self.nodes.index().capacity);
         for node in lost {

@@ -131,14 +131,7 @@ impl Cluster {
         }
         let offer = |node: &'_ Node| {
             let room = self.may_use(app, need, node).then(|| self.room(app, number, node))?;
-            let size = most.capped_at(&room);
-            // The rest of what was preempted for it is due to others.
-            let seat =
-                self.claims.promise(app.account.app).and_then(|it| it.seats.get(&node.info.name));
-            let size = match seat.filter(|seat| need.least.fits_in(seat)) {
-                Some(seat) => size.capped_at(seat),
-                None => size,
-            };
+            let size = self.within_seat(app, node, &need.least, most.capped_at(&room));
             need.least.fits_in(&size).then_some(size)
         };
         let favourite = self.favourites(app, need, &ask.near).find_map(|it| Some((it, offer(it)?)));
@@ -179,7 +172,9 @@ impl Cluster {
         // Each has its least before any has more.
         let (mut spare, mut left) = (allowed.minus(&least), BTreeMap::new());
         for &(at, node) in &places {
-            *left.entry(&node.info.name).or_insert_with(|| room(node)) -= &lots[at].need.least;
+            let least = &lots[at].need.least;
+            let all = || self.within_seat(app, node, least, room(node));
+            *left.entry(&node.info.name).or_insert_with(all) -= least;
         }
         let mut numbers: Vec<_> = gang.asks.iter().map(|ask| ask.numbers.iter()).collect();
         let grants = places.into_iter().map(|(at, node)| {
@@ -190,6 +185,17 @@ impl Cluster {
             Some(Grant::of(ask, *numbers[at].next()?, gang.gang, node, more.plus(&ask.need.least)))
         });
         grants.collect()
+    }
+
+    /// As much of `room` as was promised to `app` on `node`, if that is for a container like this.
+    /// The rest of what was preempted for it is due to others.
+    fn within_seat(&self, app: &App, node: &Node, least: &Amounts, room: Amounts) -> Amounts {
+        let promise = self.claims.promise(app.account.app);
+        let seat = promise.and_then(|it| it.seats.get(&node.info.name));
+        match seat.filter(|seat| least.fits_in(seat)) {
+            Some(seat) => room.capped_at(seat),
+            None => room,
+        }
     }
 
     fn grant(&mut self, id: AppId, Grant { number, node, size, command, terms }: Grant) {

@@ -69,7 +69,7 @@ pub enum Write {
     /// Removes an application.
     ForgetApp(AppId),
     /// Adds or replaces a node.
-    Node(NodeRecord),
+    Node(Box<NodeRecord>),
     /// Removes a node.
     ForgetNode(NodeName),
 }

@@ -77,7 +77,7 @@ impl Cluster {
         let plans = claimants.iter().map_while(|id| {
             let mut budget = (work < PLAN_WORK).then_some(PLAN_WORK)?;
             let app = &self.apps[id];
-            if self.bar(app, app.waiting_master()).is_some() {
+            if self.bar(app, app.waiting_master()).is_some() || !self.contests.may_take(*id) {
                 return Some(Vec::new());
             }
             let plan = Planner::plan(&mut forecast, app, None, &mut budget);
@@ -87,6 +87,7 @@ impl Cluster {
         let plans: Vec<_> = plans.collect();
         for (&id, plan) in claimants.iter().zip(&plans) {
             if evictions(plan).next().is_some() || !plan.is_empty() && self.is_owed_entry(id) {
+                self.contests.took(id);
                 self.promise(id, plan, self.config.preemption_wait);
             }
         }

@@ -43,6 +43,7 @@ impl Cluster {
             format!("queue {name} takes no more applications; the {apps} that it has will run on")
         }));
         tracing::info!("the settings were reloaded");
+        self.contests.clear();
         self.step.roomier = true;
         Ok(Message::Reloaded(notes))
     }

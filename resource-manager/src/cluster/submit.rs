@@ -122,6 +122,7 @@ impl Cluster {
     /// Enters a new or a restored application in every index.
     pub(super) fn add_app(&mut self, id: AppId, record: LiveApp) {
         self.arrivals += 1;
+        self.contests.clear();
         let queue = self.queues.ensure(&record.submission.queue);
         let app = App::new(id, record, queue, self.arrivals, self.totals.granted);
         self.queues.count(&app.account, |tally| tally.apps += 1);

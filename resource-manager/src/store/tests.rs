@@ -116,7 +116,7 @@ impl Disk {
 
 #[test]
 fn the_last_write_to_each_key_is_what_a_restart_finds() {
-    let nodes = ["a", "b"].map(|name| Write::Node(node(name)));
+    let nodes = ["a", "b"].map(|name| Write::Node(node(name).into()));
     let disk = Disk::with(&[[put(1, live()), put(2, live())], nodes].concat());
     let gone = [Write::ForgetApp(id(2)), Write::ForgetNode(node("a").info.name)];
     let writes = [[put(1, ended()), put(3, live())], gone].concat();
@@ -136,7 +136,7 @@ fn an_epoch_is_never_repeated_even_if_the_clock_goes_back() {
 
 #[test]
 fn a_damaged_record_harms_no_other() {
-    let disk = Disk::with(&[put(1, live()), Write::Node(node("a"))]);
+    let disk = Disk::with(&[put(1, live()), Write::Node(node("a").into())]);
     let whole = encode(&live()).unwrap();
     let (short, long) = (&whole[..whole.len() - 1], [&whole[..], &[0]].concat());
     let other_format = [&[RECORD_FORMAT + 1], &whole[1..]].concat();

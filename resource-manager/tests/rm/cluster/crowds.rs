@@ -49,7 +49,8 @@ prop_compose! {
         user in prop::sample::select(&["ann", "bob"][..]),
         count in 1u32..6,
         (half_cores, memory) in (1u64..5, 1u32..5),
-        [elastic, gang, spread, gpu, urgent] in prop::array::uniform5(prop::bool::weighted(0.2)),
+        elastic in any::<bool>(),
+        [gang, spread, gpu, urgent] in prop::array::uniform4(prop::bool::weighted(0.2)),
         master in prop::sample::select(vec![size(100, 128), size(100, 512), size(1000, 512)]),
         lasting in 100u64..9000,
     ) -> Job {

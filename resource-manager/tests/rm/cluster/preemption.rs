@@ -118,6 +118,40 @@ fn siblings_do_not_evict_each_other_over_an_odd_slot() {
 }
 
 #[test]
+fn kills_stop_among_containers_and_gangs_that_take_all_that_is_free() {
+    let settings =
+        "[queues.a]\nweight = 2\n[queues.b]\nguarantee = '21%'\n[queues.c]\nguarantee = '50%'";
+    let mut sim = Sim::new(settings, [node("m", size(6000, 4096)), node("n", size(4000, 6144))]);
+    for (job, least, master) in [
+        (Job::new("a", 2).gang(), size(1000, 512), size(1000, 512)),
+        (Job::new("b", 2), size(500, 512), size(100, 128)),
+        (Job::new("c", 1), size(2000, 1024), size(1000, 512)),
+    ] {
+        sim.start(job.of(least).wanting(|it| it.most = size(8000, 8192)).master(master));
+    }
+    sim.pass(60_000);
+    sim.kills.clear();
+    sim.pass(60_000);
+    assert_eq!(sim.kills, []);
+}
+
+#[test]
+fn kills_stop_when_what_is_left_of_a_victim_sends_several_round_in_a_circle() {
+    let nodes = [("l", 3000, 7), ("m", 4000, 3), ("n", 2000, 5)];
+    let nodes = nodes.map(|(name, cores, gibibytes)| node(name, size(cores, gibibytes << 10)));
+    let mut sim = Sim::new("[queues.a]\nguarantee = '50%'\n[queues.b]", nodes);
+    let (small, master) = (size(500, 512), size(100, 128));
+    sim.start(Job::new("a", 3).of(size(2000, 1536)).master(size(100, 512)));
+    sim.start(Job::new("b", 4).of(small).wanting(|it| it.most = size(8000, 8192)).master(master));
+    sim.start(Job::new("b", 1).of(size(1500, 512)).master(master));
+    sim.start(Job::new("a", 3).of(small).master(master));
+    sim.pass(120_000);
+    sim.kills.clear();
+    sim.pass(120_000);
+    assert_eq!(sim.kills, []);
+}
+
+#[test]
 fn nobody_is_pushed_below_a_guarantee_even_for_another_guarantee() {
     let mut sim = Sim::new(HALVES, [node("n", slots(4))]);
     sim.start(Job::new("a", 1).of(slots(3)));

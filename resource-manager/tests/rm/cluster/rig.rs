@@ -61,7 +61,7 @@ impl Rig {
             match write {
                 Write::App(id, record) => drop(apps.insert(id, Some(*record))),
                 Write::ForgetApp(id) => drop(apps.remove(&id)),
-                Write::Node(node) => drop(nodes.insert(node.info.name.clone(), node)),
+                Write::Node(node) => drop(nodes.insert(node.info.name.clone(), *node)),
                 Write::ForgetNode(name) => drop(nodes.remove(&name)),
             }
         }
