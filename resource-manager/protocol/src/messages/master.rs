@@ -45,7 +45,18 @@ impl Want {
     /// Containers of just this size, on any nodes.
     pub fn new(containers: Vec<u32>, size: Resources, command: Command) -> Self {
         let (node, near, avoid, needs, spread, gang) = Default::default();
-        Self { containers, least: size, most: size, node, near, avoid, needs, spread, gang, command }
+        Self {
+            containers,
+            least: size,
+            most: size,
+            node,
+            near,
+            avoid,
+            needs,
+            spread,
+            gang,
+            command,
+        }
     }
 }
 
