@@ -34,8 +34,9 @@ fn a_queue_that_holds_the_whole_cluster_yields_a_newcomer_its_guarantee() {
         gate.wait_for(2);
         assert_eq!(queues(&cluster)[0]["used"]["cores"], 2.0);
 
-        let urgent = cluster.example(["pi", "1"]).mode(mode).flag("--queue=urgent").run();
-        assert_eq!(urgent.success(), PI);
+        let urgent = cluster.example(["pi", "1"]).mode(mode).flag("--queue=urgent");
+        // With a second executor, a client-mode job would claim the last tenth of its core too.
+        assert_eq!(urgent.flag("--executors=1").run().success(), PI);
         assert_eq!(cluster.rm.metric("bobbin_containers_preempted_total"), 1.0);
 
         gate.open();
