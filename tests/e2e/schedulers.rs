@@ -1,6 +1,6 @@
 //! The task schedulers, and executors that come and go with the work.
 
-use bobbin_tests::{Cluster, eventually};
+use bobbin_tests::{Cluster, Mode, eventually};
 
 #[test]
 fn a_short_job_waits_for_a_long_one_under_the_fifo_orders_only() {
@@ -49,6 +49,15 @@ fn executors_are_asked_for_on_the_nodes_that_tasks_prefer() {
     gate.open();
     let outcome = job.finish();
     assert!(outcome.success().ends_with(" node-4\n"), "{outcome:?}");
+}
+
+#[test]
+fn in_client_mode_too_a_missing_label_is_explained_and_waited_for() {
+    let mut cluster = Cluster::start(1);
+    let job = cluster.example(["pi", "1"]).mode(Mode::Client).flag("--require=disk=ssd").spawn();
+    job.wait_for_stderr("disk=ssd");
+    cluster.add_node(&["--cores=1", "--memory=2g", "--label=disk=ssd"]);
+    assert_eq!(job.finish().success(), "pi 3.144000\n");
 }
 
 #[test]

@@ -113,7 +113,7 @@ impl Master {
             let known =
                 nodes.iter().map(|node| (node.name.as_str(), &node.rack[..], Some(node.address)));
             state.dag.set_nodes(&known.collect::<Vec<_>>());
-            fleet.set_nodes(nodes);
+            self.dismiss(fleet.set_nodes(nodes).as_slice(), fleet, state);
         });
     }
 

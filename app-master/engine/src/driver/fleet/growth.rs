@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use bobbin_protocol::messages::NodeInfo;
+use bobbin_protocol::messages::{Needs, NodeInfo};
 use bobbin_protocol::{NodeName, Resources};
 
 use super::{Container, Fleet, State};
@@ -48,6 +48,10 @@ impl Fleet {
         self.note_demand(demand, now);
         let plan = match self.sizing.settings.executors {
             _ if self.refusal.is_some() => return,
+            _ if self.lacks_a_kind_of_node() => {
+                let (most, near) = (self.sizing.settings.least_executor(), Vec::new());
+                vec![(Order { count: 1, most, near }, None)]
+            }
             Some(count) => self.fixed(count.get()),
             None if demand > self.slots() && self.allowance() > 0 => {
                 self.dynamic(demand - self.slots(), &preferred())
@@ -57,7 +61,8 @@ impl Fleet {
         if plan.is_empty() {
             return;
         }
-        let (orders, nodes): (Vec<_>, Vec<_>) = plan.into_iter().unzip();
+        let ((orders, nodes), blind): ((Vec<_>, Vec<_>), _) =
+            (plan.into_iter().unzip(), self.usable().is_empty());
         let failed = self.failures.keys().filter(|node| self.has_failed(node));
         let mut numbers = request(&orders, failed.cloned().collect()).into_iter();
         self.unconsidered += 1;
@@ -68,6 +73,18 @@ impl Fleet {
             let own = numbers.by_ref().take(order.count as usize);
             self.containers.extend(own.map(|number| (number, container())));
         }
+        if blind {
+            self.placeholder = self.containers.keys().next_back().copied();
+        }
+    }
+
+    /// Whether it has nothing, and needs a label or a resource that no node has. One may join, and
+    /// with a request to wait on, the RM tells the user what is missing.
+    fn lacks_a_kind_of_node(&self) -> bool {
+        self.containers.is_empty()
+            && self.failures.is_empty()
+            && self.sizing.needs != Needs::default()
+            && self.usable().is_empty()
     }
 
     /// The demand past which [`grow`](Self::grow) would ask for more.
@@ -114,6 +131,7 @@ impl Fleet {
                     open.take(NEAR_NODES).map(|other| other.node.clone()).collect()
                 }
             };
+            let most = self.sizing.trimmed(most, missing);
             let (slots, at) = (self.sizing.slots(most.cores) as usize, &mut openings[index]);
             at.taken += slots;
             at.sure += if near.len() == 1 { slots } else { 0 };
@@ -146,7 +164,7 @@ impl Fleet {
         openings.collect()
     }
 
-    fn usable(&self) -> Vec<&NodeInfo> {
+    pub(super) fn usable(&self) -> Vec<&NodeInfo> {
         let usable = |node: &&NodeInfo| self.sizing.suits(node) && !self.has_failed(&node.name);
         self.nodes.iter().filter(usable).collect()
     }

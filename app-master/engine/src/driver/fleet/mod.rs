@@ -23,6 +23,8 @@ pub(super) struct Fleet {
     failures: BTreeMap<NodeName, (u32, String)>,
     /// Why the RM will grant no executor, with the nodes as they are.
     refusal: Option<String>,
+    /// A container that was asked for with no node to size it by.
+    placeholder: Option<u32>,
     /// How many requests the RM has yet to weigh.
     unconsidered: u32,
     /// The most slots that there has lately been work for, and when.
@@ -51,15 +53,27 @@ enum State {
 
 impl Fleet {
     pub(super) fn new(sizing: Sizing) -> Self {
-        let (nodes, containers, failures, refusal, unconsidered, demand, stranded_since) =
-            Default::default();
-        Self { sizing, nodes, containers, failures, refusal, unconsidered, demand, stranded_since }
+        let (nodes, containers, failures, refusal, placeholder) = Default::default();
+        let (unconsidered, demand, stranded_since) = Default::default();
+        Self {
+            sizing,
+            nodes,
+            containers,
+            failures,
+            refusal,
+            placeholder,
+            unconsidered,
+            demand,
+            stranded_since,
+        }
     }
 
-    /// Takes the live nodes.
-    pub(super) fn set_nodes(&mut self, nodes: Vec<NodeInfo>) {
+    /// Takes the live nodes. Gives a container to let go, if one can now be sized properly.
+    pub(super) fn set_nodes(&mut self, nodes: Vec<NodeInfo>) -> Option<u32> {
         self.failures.retain(|name, _| nodes.iter().any(|node| node.name == *name));
         (self.nodes, self.refusal) = (nodes, None);
+        let suited = !self.usable().is_empty();
+        self.placeholder.take_if(|_| suited)
     }
 
     pub(super) fn granted(&mut self, number: u32, node: NodeName, cores: Cores) {
@@ -138,7 +152,7 @@ impl Fleet {
         let (mut spare, mut gone) = (self.slots().saturating_sub(self.demand.0), Vec::new());
         for (number, container) in self.containers.iter_mut().rev() {
             let unused = match &mut container.state {
-                State::Wanted => true,
+                State::Wanted => self.placeholder != Some(*number),
                 State::Granted => false,
                 State::Registered(active) if needed.contains(number) => {
                     *active = now;
@@ -173,8 +187,8 @@ impl Fleet {
         let least = self.sizing.settings.least_executor();
         (now >= *self.stranded_since.get_or_insert(now) + NODE_PATIENCE).then(|| {
             format!(
-                "for {} s no node has suited an executor, which needs {least}: start a node \
-                 manager, or ease --executor-cores, --executor-memory, --resource or --require",
+                "for {} s no node has been large enough for an executor, which needs {least}: \
+                 start a node manager, or lower --executor-cores or --executor-memory",
                 NODE_PATIENCE.as_secs()
             )
         })

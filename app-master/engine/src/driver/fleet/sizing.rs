@@ -43,6 +43,17 @@ impl Sizing {
         (slots as usize, self.share(node.capacity, count, each))
     }
 
+    /// No more of `most` than so many slots need, unless the flags have set its cores.
+    pub(super) fn trimmed(&self, most: Resources, slots: usize) -> Resources {
+        let (all, least) = (u64::from(whole_cores(most)), self.settings.least_executor().memory.0);
+        // Fewer slots would take the same least memory, and leave too little for the other cores.
+        let kept = (slots as u64).max((least * all).div_ceil(most.memory.0.max(1)));
+        if self.settings.executor_cores.is_some() || kept >= all {
+            return most;
+        }
+        Resources::new(Cores::whole(kept as u32), Memory(most.memory.0 * kept / all))
+    }
+
     /// The most for each of `count` executors that spread evenly over `nodes`.
     pub(super) fn dividing(&self, nodes: &[&NodeInfo], count: u32) -> Option<Resources> {
         let largest = nodes.iter().map(|node| node.capacity).max_by_key(|size| size.cores)?;

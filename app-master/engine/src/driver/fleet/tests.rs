@@ -80,13 +80,22 @@ fn the_flags_shape_what_is_asked_for() {
 fn it_grows_with_the_backlog_until_it_fills_the_cluster() {
     let mut rig = Rig::new(Settings::default(), &[("a", 2), ("b", 2)]);
     assert_eq!(rig.grow(0), [""; 0]);
-    assert_eq!(rig.grow(1), ["2: 2"]);
+    assert_eq!(rig.grow(2), ["2: 2"]);
     assert_eq!((rig.grow(2).len(), rig.fleet.covered()), (0, 2));
     // It is granted elsewhere than it was sized for, and gets less.
     assert_eq!(rig.register(2, "b", 1), Some(1));
-    assert_eq!(rig.grow(2), ["3: 2"]);
+    assert_eq!(rig.grow(2), ["3: 1"]);
     assert_eq!(rig.grow(99), ["4: 2"]);
     assert_eq!((rig.grow(99).len(), rig.fleet.covered()), (0, ALL));
+}
+
+#[test]
+fn an_executor_has_only_the_slots_that_there_is_work_for_and_their_share_of_memory() {
+    let sizing = Rig::new(Settings::default(), &[]).fleet.sizing;
+    let size = |cores, mib| Resources::new(Cores::whole(cores), Memory::mib(mib));
+    assert_eq!(sizing.trimmed(size(4, 4096), 1), size(1, 1024));
+    assert_eq!(sizing.trimmed(size(4, 4096), ALL), size(4, 4096));
+    assert_eq!(sizing.trimmed(size(4, 512), 1), size(2, 256));
 }
 
 #[test]
@@ -126,6 +135,18 @@ fn only_nodes_with_what_an_executor_needs_count() {
     rig.fleet.sizing.needs.counted.insert("gpu".to_owned(), 1);
     rig.fleet.set_nodes(vec![node("a", 8), gpus]);
     assert_eq!(rig.grow(ALL), ["2: 1", "3: 1"]);
+}
+
+#[test]
+fn a_label_that_no_node_has_is_waited_for_with_a_request_that_the_rm_can_explain() {
+    let mut rig = Rig::new(Settings::default(), &[("a", 2)]);
+    rig.fleet.sizing.needs.labels.insert("node".to_owned(), "b".to_owned());
+    assert_eq!(rig.grow(9), ["2: 0.9"]);
+    assert_eq!(rig.shrink(NODE_PATIENCE, 0, &[]), []);
+    assert_eq!(rig.fleet.despair(rig.now), None);
+    assert_eq!(rig.fleet.set_nodes(vec![node("a", 2), node("b", 2)]), Some(2));
+    rig.fleet.forget(2);
+    assert_eq!(rig.grow(9), ["3: 2"]);
 }
 
 #[test]
