@@ -13,7 +13,7 @@ use super::asks::{Ask, Request};
 use super::fit::{Need, pack, total};
 use super::holds::UNASKED;
 use super::nodes::{Node, usable};
-use super::sizes::{amounts, resources};
+use super::sizes::{amounts, resources, shrunk};
 use super::turns::Turns;
 use crate::limits::NODES_COMPARED;
 use crate::queue::Amounts;
@@ -125,14 +125,15 @@ impl Cluster {
     }
 
     fn grant_of_worker(&self, app: &App, ask: &Ask, number: u32) -> Option<Grant> {
-        let (need, most) = (&ask.need, self.allowance(app, number, &ask.most));
-        if !need.least.fits_in(&most) {
+        let (need, allowed) = (&ask.need, self.allowance(app, number, &ask.most));
+        if !need.least.fits_in(&allowed) {
             return None;
         }
+        let most = shrunk(&need.least, &ask.most, &allowed);
         let offer = |node: &'_ Node| {
             let room = self.may_use(app, need, node).then(|| self.room(app, number, node))?;
-            let size = self.within_seat(app, node, &need.least, most.capped_at(&room));
-            need.least.fits_in(&size).then_some(size)
+            let room = self.within_seat(app, node, &need.least, allowed.capped_at(&room));
+            need.least.fits_in(&room).then(|| shrunk(&need.least, &ask.most, &room))
         };
         let favourite = self.favourites(app, need, &ask.near).find_map(|it| Some((it, offer(it)?)));
         let (node, size) = favourite.or_else(|| {
@@ -179,10 +180,12 @@ impl Cluster {
         let mut numbers: Vec<_> = gang.asks.iter().map(|ask| ask.numbers.iter()).collect();
         let grants = places.into_iter().map(|(at, node)| {
             let (ask, left) = (&gang.asks[at], left.get_mut(&node.info.name)?);
-            let more = ask.most.clone().minus(&ask.need.least).capped_at(left).capped_at(&spare);
+            let least = &ask.need.least;
+            let size = shrunk(least, &ask.most, &left.capped_at(&spare).plus(least));
+            let more = size.clone().minus(least);
             *left -= &more;
             spare -= &more;
-            Some(Grant::of(ask, *numbers[at].next()?, gang.gang, node, more.plus(&ask.need.least)))
+            Some(Grant::of(ask, *numbers[at].next()?, gang.gang, node, size))
         });
         grants.collect()
     }

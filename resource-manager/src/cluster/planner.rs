@@ -12,6 +12,7 @@ use super::app::{App, Phase};
 use super::fit::{Lot, Need, hardest_first};
 use super::forecast::{Change, ChangeKind, Forecast};
 use super::nodes::Node;
+use super::sizes::{amounts, resources, shrunk};
 use super::victims::Worth;
 use crate::limits::{CLAIM_CONTAINERS, NODES_COMPARED, NODES_SEARCHED, REQUESTS_REVIEWED};
 use crate::queue::{Amounts, Resource};
@@ -90,7 +91,7 @@ impl<'a, 'f> Planner<'a, 'f> {
                     refused.insert(&ask.need);
                     break;
                 }
-                self.grow(&ask.most);
+                self.grow(Some(&ask.most));
                 self.rank_donors();
                 seats += 1;
             }
@@ -122,7 +123,7 @@ impl<'a, 'f> Planner<'a, 'f> {
         let worker = worker.filter(|_| lone_worker).map(|at| best.remove(at));
         best.into_iter().chain(worker).for_each(|change| self.forecast.apply(change));
         if lone_worker {
-            self.grow(&Amounts::new(u64::MAX, u64::MAX));
+            self.grow(None);
         }
     }
 
@@ -188,22 +189,26 @@ impl<'a, 'f> Planner<'a, 'f> {
         true
     }
 
-    /// Grows the latest seat towards `most`, as far as there is room and that is just.
-    fn grow(&mut self, most: &Amounts) {
+    /// Grows the latest seat towards `most`, or else towards its whole node, as far as there is
+    /// room and that is just.
+    fn grow(&mut self, most: Option<&Amounts>) {
         let (cluster, mark) = (self.forecast.cluster, self.forecast.mark());
         let seat = self.forecast.since(mark - 1)[0].clone();
         let Some(node) = cluster.nodes.get(&seat.node) else { return };
-        let spare = self.forecast.room(&self.app.account, node, &most.clone().minus(&seat.size));
+        let (least, most) = (&seat.size, most.unwrap_or(&node.offers));
+        let most = amounts(resources(most)).at_least(least);
+        let within = |more: Amounts| shrunk(least, &most, &more.plus(least)).minus(least);
+        let spare = within(self.forecast.room(&self.app.account, node, &most.clone().minus(least)));
         let part = |steps: u64| {
-            spare.map(|resource, all| match (resource, all / GROWTH_STEPS * steps) {
+            within(spare.map(|resource, all| match (resource, all / GROWTH_STEPS * steps) {
                 _ if steps == GROWTH_STEPS => all,
-                // A fraction of a core would give an executor no further slot.
+                // Whole cores, so that what is left to the victim is as many slots as it can be.
                 (Resource::Cores, _) => {
                     let (cores, core) = (all * steps / GROWTH_STEPS, Cores::whole(1).0);
                     cores - cores % core
                 }
                 (_, part) => part,
-            })
+            }))
         };
         let id = self.app.account.app;
         let (mut just, mut unjust, mut steps) = (0, GROWTH_STEPS + 1, GROWTH_STEPS);

@@ -35,6 +35,24 @@ pub(super) fn times(amounts: &Amounts, count: usize) -> Amounts {
     amounts.map(|_, each| each.saturating_mul(count as u64))
 }
 
+/// What a container that is of use from `least` to `most` takes of `room`, which holds its least.
+///
+/// With fewer cores it takes memory in proportion, or it would strand the node's other cores and
+/// count as having a share that it cannot use. A lack of memory costs it no cores.
+pub(super) fn shrunk(least: &Amounts, most: &Amounts, room: &Amounts) -> Amounts {
+    let mut size = most.capped_at(room);
+    let (core, tenth) = (Cores::whole(1).0, Cores::MASTER.0);
+    // A core that lacks only a master's tenth counts as whole, and any other fraction buys nothing.
+    let whole = |cores: u64| cores.saturating_add(tenth) / core * core;
+    if size.millicores.saturating_add(tenth) < most.millicores {
+        size.millicores = size.millicores.min(whole(size.millicores)).max(least.millicores);
+        let worth = |cores: u64| u128::from(cores.max(whole(cores)));
+        let part = u128::from(most.memory_bytes) * worth(size.millicores) / worth(most.millicores);
+        size.memory_bytes = size.memory_bytes.min(part as u64);
+    }
+    size.at_least(least)
+}
+
 pub(super) fn describe(amounts: &Amounts) -> String {
     let counted = counts(amounts).into_iter().map(|(name, count)| format!("{count} {name}, "));
     format!("{}{}", counted.collect::<String>(), resources(amounts))

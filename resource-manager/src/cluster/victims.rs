@@ -11,6 +11,7 @@ use super::forecast::{Change, ChangeKind};
 use super::nodes::Node;
 use super::planner::Planner;
 use super::queues::Party;
+use super::sizes::shrunk;
 use crate::queue::Amounts;
 
 /// What is lost with a container, the cheapest first.
@@ -128,7 +129,8 @@ impl<'a> Planner<'a, '_> {
             let Some(node) = node.filter(|_| !goes_whole) else { continue };
             let left = self.forecast.room(&donor.account, node, &container.size);
             if container.terms.least.fits_in(&left) {
-                self.forecast.give(id.app(), ChangeKind::Refund(id), &node.info.name, left);
+                let size = shrunk(&container.terms.least, &container.size, &left);
+                self.forecast.give(id.app(), ChangeKind::Refund(id), &node.info.name, size);
             }
         }
     }

@@ -23,7 +23,8 @@ pub struct Want {
     pub containers: Vec<u32>,
     /// The smallest that will do.
     pub least: Resources,
-    /// The most that is of use. A container gets as much of it as its node has free.
+    /// The most that is of use. A container gets as much of it as its node has free: if that is
+    /// fewer cores, then whole ones, and memory in proportion.
     pub most: Resources,
     /// The one node that will do, or nothing for whichever has the most room.
     pub node: Option<NodeName>,

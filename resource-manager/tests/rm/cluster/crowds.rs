@@ -99,8 +99,18 @@ impl Crowd {
         let mut sim = Sim::new(&self.settings(), nodes);
         for (delay, job) in &self.jobs {
             sim.pass(*delay);
-            let gpus = job.want.needs.counted.len() as u32 * job.submission.workers[0].count;
-            if gpus <= 1 {
+            let each = |it: &(u32, u32, u32)| {
+                // As if the largest master stood on every node.
+                let (cores, memory) =
+                    (u64::from(it.0) * 1000 - 1000, (u64::from(it.1) << 30) - (512 << 20));
+                let least = job.want.least;
+                let most = if job.want.spread.is_some() { 1 } else { it.2 };
+                (cores / least.cores.0).min(memory / least.memory.0).min(most.into())
+            };
+            // A gang would wait for ever for more GPUs than there are.
+            let gpus =
+                job.want.needs.counted.len() as u64 * u64::from(job.submission.workers[0].count);
+            if gpus <= self.nodes.iter().map(each).sum::<u64>().max(1) {
                 drop(sim.try_start(change(job.clone())));
             }
         }
@@ -122,7 +132,7 @@ impl Crowd {
     }
 }
 
-fn seeded() -> ProptestConfig {
+pub(super) fn seeded() -> ProptestConfig {
     ProptestConfig {
         failure_persistence: None,
         cases: 48,

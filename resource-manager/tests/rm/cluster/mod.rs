@@ -17,5 +17,6 @@ mod restart;
 mod rig;
 mod shares;
 mod sim;
+mod sizes;
 mod transcript;
 mod waiting;

@@ -25,10 +25,10 @@ fn a_parents_cap_binds_its_children_together_and_they_share_what_it_leaves() {
 }
 
 #[test]
-fn a_container_that_may_shrink_is_cut_to_the_cap() {
+fn a_container_that_may_shrink_is_cut_to_the_whole_cores_under_the_cap() {
     let mut sim = eight_slots("[queues.a]\ncap = { cores = 2.5 }");
     sim.start(Job::new("a", 2).wanting(|want| want.most = slots(8)));
-    assert_eq!(sim.status(0).allocated.cores.0, 2500);
+    assert_eq!(sim.status(0).allocated, slots(2));
 }
 
 #[test]

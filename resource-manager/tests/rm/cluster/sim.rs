@@ -146,6 +146,12 @@ impl Sim {
         workers.map(|(_, (node, ..))| self.nodes[node].name.as_str()).collect()
     }
 
+    /// The size of each of an application's running workers.
+    pub(super) fn sizes(&self, app: usize) -> Vec<Resources> {
+        let own = |id: &ContainerId| id.app() == self.apps[app].id && !id.is_master();
+        self.running.iter().filter(|(id, _)| own(id)).map(|(_, it)| it.1.resources).collect()
+    }
+
     /// How many workers each application runs.
     pub(super) fn held(&self) -> Vec<usize> {
         (0..self.apps.len()).map(|app| self.places(app).len()).collect()
