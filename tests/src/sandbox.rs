@@ -54,6 +54,8 @@ impl Sandbox {
             .current_dir(self.path(""))
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            // On a busy machine any task may straggle, and a copy would upset exact counts.
+            .env("BOBBIN_SPECULATE", "false")
             .env("TMPDIR", self.root.join("tmp"))
             .env("XDG_STATE_HOME", self.root.join("state"));
         command

@@ -6,6 +6,20 @@ use std::time::Duration;
 pub(crate) const TASK_FAILURES: u8 = 4;
 /// How often in a row a stage may stop for input that it could not fetch before its job fails.
 pub(crate) const STAGE_FAILURES: u8 = 4;
+/// How many tasks in a row may fail on a node and succeed on another before it is excluded,
+pub(crate) const NODE_STRIKES: u32 = 3;
+/// and for how long.
+pub(crate) const EXCLUSION: Duration = Duration::from_secs(600);
+/// How long a cancelled task may run on before its executor is replaced.
+pub(crate) const CANCEL_PATIENCE: Duration = Duration::from_secs(30);
+/// A task gets a second copy once this share of its stage is done, rounded down,
+pub(crate) const SPECULATION_DONE: f64 = 0.9;
+/// and it has run this many times as long as the median
+pub(crate) const SPECULATION_FACTOR: u32 = 3;
+/// of the latest so many,
+pub(crate) const SPECULATION_SAMPLES: usize = 101;
+/// and at least this long.
+pub(crate) const SPECULATION_LEAST: Duration = Duration::from_secs(2);
 /// How many executors in a row may die on a node, none having registered, before it is given up.
 pub(crate) const START_FAILURES: u32 = 3;
 /// How long a master waits for a node that could run an executor, when there is none.

@@ -120,6 +120,8 @@ pub struct Recipe {
     pub uses: Vec<RddId>,
     /// One for each partition, or none.
     pub splits: Vec<Split>,
+    /// Whether it acts on the world outside, so that it should run twice only after a failure.
+    pub has_effects: bool,
     /// Whether a partition can be computed in pieces.
     pub grain: Grain,
 }
@@ -180,6 +182,17 @@ impl Lineage {
 
     pub(crate) fn get(&self, id: RddId) -> Option<&Recipe> {
         self.entries.get(&id).map(|entry| &entry.recipe)
+    }
+
+    /// All that is made from `id`, at any remove.
+    pub(crate) fn descendants(&self, id: RddId) -> BTreeSet<RddId> {
+        let mut found = BTreeSet::new();
+        for (&later, entry) in self.entries.range(id..) {
+            if entry.recipe.parents.iter().any(|(from, _)| *from == id || found.contains(from)) {
+                found.insert(later);
+            }
+        }
+        found
     }
 
     pub(crate) fn storage(&self, id: RddId) -> Option<Storage> {

@@ -20,6 +20,7 @@ const EXECUTOR_MEMORY: &str = "BOBBIN_EXECUTOR_MEMORY";
 const EXECUTOR_IDLE: &str = "BOBBIN_EXECUTOR_IDLE";
 const SCHEDULER: &str = "BOBBIN_SCHEDULER";
 const LOCALITY_WAIT: &str = "BOBBIN_LOCALITY_WAIT";
+const SPECULATE: &str = "BOBBIN_SPECULATE";
 const SUBMIT_DIR: &str = "BOBBIN_SUBMIT_DIR";
 
 /// A job's settings. They travel as environment variables, which a job of any release can read.
@@ -38,6 +39,8 @@ pub struct Settings {
     pub scheduler: Option<String>,
     /// How long a slot waits at each level for a nearer task.
     pub locality_wait: Option<Duration>,
+    /// Whether a task that straggles gets a second copy; otherwise it does.
+    pub speculate: Option<bool>,
     /// The folder that relative paths start from; otherwise the driver's own.
     pub submit_dir: Option<PathBuf>,
 }
@@ -63,6 +66,7 @@ impl Settings {
             (EXECUTOR_IDLE, self.executor_idle.map(written)),
             (SCHEDULER, self.scheduler.clone()),
             (LOCALITY_WAIT, self.locality_wait.map(written)),
+            (SPECULATE, self.speculate.map(|on| on.to_string())),
             (SUBMIT_DIR, self.submit_dir.as_ref().map(|dir| dir.display().to_string())),
         ];
         values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
@@ -77,6 +81,7 @@ impl Settings {
             executor_idle: variable::<humantime::Duration>(EXECUTOR_IDLE)?.map(Into::into),
             scheduler: variable(SCHEDULER)?,
             locality_wait: variable::<humantime::Duration>(LOCALITY_WAIT)?.map(Into::into),
+            speculate: variable(SPECULATE)?,
             submit_dir: variable(SUBMIT_DIR)?,
         })
     }

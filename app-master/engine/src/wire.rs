@@ -178,8 +178,9 @@ pub(crate) struct Report {
 pub enum Output {
     /// Its share of an action's result.
     Value(Bytes),
-    /// The index of its shuffle file, by partition and then by offset.
-    Shuffle(Vec<Extent>),
+    /// The index of its shuffle file, by partition and then by offset, and a digest of the records
+    /// that does not depend on where the blocks were cut.
+    Shuffle(Vec<Extent>, u32),
 }
 
 /// One block of a shuffle file.

@@ -79,10 +79,17 @@ pub enum Event {
         /// The rest of a sentence that begins with its name.
         reason: String,
     },
-    /// An executor with no task was given back: it had been idle, or was about to be preempted.
+    /// An executor was given back: it had been idle, was about to be preempted, or was unfit.
     ExecutorReleased {
         /// Its number.
         executor: u32,
+    },
+    /// A task that straggles got a second attempt beside its first.
+    TaskCopied {
+        /// Its stage.
+        stage: u32,
+        /// Its partition.
+        partition: u32,
     },
 }
 
@@ -94,7 +101,7 @@ pub enum TaskOutcome {
     Succeeded,
     /// It panicked or returned an error, or its executor died.
     Failed,
-    /// Its input had gone, or it was cancelled. That is not held against it.
+    /// Its input had gone, or its output was no longer wanted. That is not held against it.
     Interrupted,
 }
 

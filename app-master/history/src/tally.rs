@@ -12,6 +12,7 @@ pub struct Tally {
     stages: u64,
     tasks: u64,
     task_failures: u64,
+    tasks_copied: u64,
     executors: u64,
     executors_lost: u64,
     executors_released: u64,
@@ -75,6 +76,7 @@ impl Tally {
                     self.update(stage, |stage| stage.done = stage.tasks.min(stage.done + 1));
                 }
             }
+            Event::TaskCopied { .. } => self.tasks_copied += 1,
             Event::ExecutorAdded { .. } => self.executors += 1,
             Event::ExecutorLost { .. } => self.executors_lost += 1,
             Event::ExecutorReleased { .. } => self.executors_released += 1,
@@ -92,6 +94,7 @@ impl Tally {
             ("stages", self.stages),
             ("tasks", self.tasks),
             ("task_failures", self.task_failures),
+            ("tasks_copied", self.tasks_copied),
             ("executors", self.executors),
             ("executors_lost", self.executors_lost),
             ("executors_released", self.executors_released),

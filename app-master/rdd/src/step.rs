@@ -83,14 +83,26 @@ pub(crate) struct Step {
     uses: Vec<Handle>,
     splits: Vec<Split>,
     grain: Grain,
+    has_effects: bool,
     flaw: Option<Error>,
 }
 
 impl Step {
     pub(crate) fn new(context: &Context, site: Site, partitions: usize) -> Self {
         let (context, grain) = (context.clone(), Grain::Partition);
-        let (parents, uses, splits, hidden, flaw) = Default::default();
-        let step = Self { context, site, hidden, partitions, parents, uses, splits, grain, flaw };
+        let (parents, uses, splits, hidden, has_effects, flaw) = Default::default();
+        let step = Self {
+            context,
+            site,
+            hidden,
+            partitions,
+            parents,
+            uses,
+            splits,
+            grain,
+            has_effects,
+            flaw,
+        };
         match partitions {
             0..=PARTITIONS => step,
             _ => Self { partitions: 1, ..step }.flaw(format_args!(
@@ -115,6 +127,10 @@ impl Step {
 
     pub(crate) fn hidden(self) -> Self {
         Self { hidden: true, ..self }
+    }
+
+    pub(crate) fn with_effects(self) -> Self {
+        Self { has_effects: true, ..self }
     }
 
     pub(crate) fn grain(self, grain: Grain) -> Self {
@@ -147,7 +163,18 @@ impl Step {
     }
 
     pub(crate) fn define(self, operator: Result<Operator, Error>) -> Handle {
-        let Self { context, site, hidden, partitions, parents, uses, splits, grain, flaw } = self;
+        let Self {
+            context,
+            site,
+            hidden,
+            partitions,
+            parents,
+            uses,
+            splits,
+            grain,
+            has_effects,
+            flaw,
+        } = self;
         let operator = operator.map_err(|cause| Error::new(format_args!("{site}: {cause}")));
         let operator = flaw.map_or(operator, Err);
         let flaw = operator.as_ref().err().cloned();
@@ -159,6 +186,7 @@ impl Step {
             operator,
             uses: uses.iter().map(|used| used.id).collect(),
             splits,
+            has_effects,
             grain,
         });
         Arc::new(Entry { context, id, flaw })

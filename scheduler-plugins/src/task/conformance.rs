@@ -172,8 +172,11 @@ impl Host {
     fn end(&mut self, task: &Running, failed: bool) {
         self.count(task, -1);
         let places = self.places();
+        let node = self.executors.iter().find(|on| on.id == task.executor).map(|on| on.node);
+        let barred = node.filter(|node| self.executors.iter().any(|on| on.node != *node));
         if let Some(set) = self.set(task.stage).filter(|_| failed) {
             set.insert(task.task, places);
+            set.bar(task.task, Vec::from_iter(barred));
         }
         self.sets.retain(|set| set.pending() > 0 || set.running() > 0);
     }
@@ -186,6 +189,9 @@ impl Host {
                 let lost = self.executors.remove(at as usize).id;
                 let own = self.running.extract_if(.., |_, task| task.executor == lost);
                 own.collect::<Vec<_>>().into_iter().for_each(|(_, task)| self.end(&task, true));
+                for set in &mut self.sets {
+                    Vec::from_iter(set.barred()).into_iter().for_each(|it| set.insert(it, vec![]));
+                }
                 if self.executors.is_empty() {
                     self.join();
                 }

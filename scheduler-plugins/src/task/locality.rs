@@ -67,8 +67,9 @@ impl Delay {
         (stage.best, stage.level) = (best, stage.level.max(best));
 
         while near > stage.level {
-            if let Some(task) = set.first_without_preference() {
-                return Some(Ok(Decision::launch(set, task, free().max_by_key(|at| at.free)?)));
+            let unplaced = free().filter_map(|on| Some((set.first_without_preference(on)?, on)));
+            if let Some((task, on)) = unplaced.max_by_key(|(_, on)| on.free) {
+                return Some(Ok(Decision::launch(set, task, on)));
             }
             let until = stage.since.get_or_insert(view.now).saturating_add(self.wait);
             if until > view.now {

@@ -84,7 +84,7 @@ impl<'a> View<'a> {
                 let on = self.executors.iter().find(|on| on.id == executor && on.free > 0);
                 let near = set.zip(on).and_then(|(set, on)| set.locality(task, on));
                 near.is_none()
-                    .then_some("chose a task that is not pending, or an executor with no free slot")
+                    .then_some("chose a task that is not pending, or a slot that it can't have")
             }
             Decision::WaitUntil(time) => {
                 (time <= self.now).then_some("chose to wait until a time that has passed")

@@ -42,6 +42,8 @@ pub struct TaskSet {
     anywhere: BTreeSet<u32>,
     preferring: BTreeMap<u32, Vec<Place>>,
     by_place: BTreeSet<(Place, u32)>,
+    /// The nodes on which some pending tasks may not run.
+    bars: BTreeMap<u32, Vec<u32>>,
 }
 
 impl TaskSet {
@@ -80,25 +82,34 @@ impl TaskSet {
         !self.preferring.is_empty()
     }
 
-    pub(super) fn first_without_preference(&self) -> Option<u32> {
-        self.anywhere.first().copied()
+    pub(super) fn first_without_preference(&self, executor: &Executor) -> Option<u32> {
+        self.anywhere.iter().copied().find(|task| self.allows(*task, executor))
     }
 
-    /// The first of the pending tasks that are nearest to `executor`.
+    fn allows(&self, task: u32, executor: &Executor) -> bool {
+        self.bars.get(&task).is_none_or(|nodes| !nodes.contains(&executor.node))
+    }
+
+    /// The first of the pending tasks that are nearest to `executor`. There may be none though some
+    /// are pending: a task is kept from the nodes on which it has failed.
     pub fn nearest(&self, executor: &Executor) -> Option<(u32, Locality)> {
+        let allowed = |task: &u32| self.allows(*task, executor);
         let at = |place, locality| {
-            let (_, task) = self.by_place.range((place, 0)..=(place, u32::MAX)).next()?;
-            Some((*task, locality))
+            let there = self.by_place.range((place, 0)..=(place, u32::MAX));
+            Some((there.map(|(_, task)| *task).find(allowed)?, locality))
         };
         at(Place::Executor(executor.id), Locality::Executor)
             .or_else(|| at(Place::Node(executor.node), Locality::Node))
-            .or_else(|| Some((*self.anywhere.first()?, Locality::NoPreference)))
+            .or_else(|| Some((self.first_without_preference(executor)?, Locality::NoPreference)))
             .or_else(|| at(Place::Rack(executor.rack), Locality::Rack))
-            .or_else(|| Some((*self.preferring.first_key_value()?.0, Locality::Any)))
+            .or_else(|| Some((self.preferring.keys().copied().find(allowed)?, Locality::Any)))
     }
 
-    /// How near `task` is to `executor`, or nothing if it is not pending.
+    /// How near `task` is to `executor`, or nothing if it is not pending or may not run there.
     pub fn locality(&self, task: u32, executor: &Executor) -> Option<Locality> {
+        if !self.allows(task, executor) {
+            return None;
+        }
         let Some(places) = self.preferring.get(&task) else {
             return self.anywhere.contains(&task).then_some(Locality::NoPreference);
         };
@@ -116,8 +127,8 @@ impl TaskSet {
 impl TaskSet {
     /// A set with no tasks.
     pub fn new(stage: u32, job: u32) -> Self {
-        let (pool, anywhere, preferring, by_place) = Default::default();
-        Self { stage, job, pool, running: 0, anywhere, preferring, by_place }
+        let (pool, anywhere, preferring, by_place, bars) = Default::default();
+        Self { stage, job, pool, running: 0, anywhere, preferring, by_place, bars }
     }
 
     /// Makes a task pending. `places` lists every level: an executor, its node and its rack.
@@ -131,8 +142,21 @@ impl TaskSet {
         }
     }
 
+    /// Keeps a pending task from these nodes. Some executor must be on another.
+    pub fn bar(&mut self, task: u32, nodes: Vec<u32>) {
+        if !nodes.is_empty() {
+            self.bars.insert(task, nodes);
+        }
+    }
+
+    /// The pending tasks that are kept from some node.
+    pub fn barred(&self) -> impl Iterator<Item = u32> {
+        self.bars.keys().copied()
+    }
+
     /// Makes a task no longer pending.
     pub fn remove(&mut self, task: u32) {
+        self.bars.remove(&task);
         self.anywhere.remove(&task);
         for place in self.preferring.remove(&task).into_iter().flatten() {
             self.by_place.remove(&(place, task));

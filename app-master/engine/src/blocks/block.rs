@@ -34,6 +34,14 @@ impl BlockBuffer {
         self.records == 0
     }
 
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub(super) fn records(&self) -> u32 {
+        self.records
+    }
+
     pub(super) fn clear(&mut self) {
         self.bytes.clear();
         self.records = 0;

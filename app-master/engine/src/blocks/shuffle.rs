@@ -14,7 +14,10 @@ pub struct ShuffleWriter {
     /// Made with the first block, so a task with no output has no file.
     file: Option<BlockFile>,
     buffers: Vec<BlockBuffer>,
+    /// Of all of each partition's records.
+    digests: Vec<u32>,
     block_bytes: usize,
+    records: u64,
     extents: Vec<Extent>,
 }
 
@@ -23,7 +26,17 @@ impl ShuffleWriter {
         let buffered = (task.memory_share() as f64 * WRITE_BUFFER_SHARE) as usize;
         let block_bytes = (buffered / partitions.max(1)).clamp(LEAST_BLOCK_BYTES, BLOCK_BYTES);
         let buffers = std::iter::repeat_with(BlockBuffer::default).take(partitions).collect();
-        Self { task, path, file: None, buffers, block_bytes, extents: Vec::new() }
+        let digests = vec![0; partitions];
+        Self {
+            task,
+            path,
+            file: None,
+            buffers,
+            digests,
+            block_bytes,
+            records: 0,
+            extents: Vec::new(),
+        }
     }
 
     /// Counts one more record of `partition`, and gives the bytes to append it to.
@@ -38,6 +51,10 @@ impl ShuffleWriter {
     #[cold]
     fn write(&mut self, partition: usize) {
         let file = self.file.get_or_insert_with(|| BlockFile::create(self.path.clone()));
+        let mut digest = crc32fast::Hasher::new_with_initial(self.digests[partition]);
+        digest.update(self.buffers[partition].bytes());
+        self.digests[partition] = digest.finalize();
+        self.records += u64::from(self.buffers[partition].records());
         let (offset, len) = file.append(&mut self.buffers[partition]);
         self.extents.push(Extent { partition: partition as u32, offset, len });
     }
@@ -53,6 +70,9 @@ impl ShuffleWriter {
         let bytes: u64 = self.extents.iter().map(|extent| u64::from(extent.len)).sum();
         self.task.measure(|metrics| metrics.shuffle_bytes_written += bytes);
         self.extents.sort_unstable();
-        Output::Shuffle(self.extents)
+        let mut digest = crc32fast::Hasher::new();
+        digest.update(&self.records.to_le_bytes());
+        self.digests.iter().for_each(|part| digest.update(&part.to_le_bytes()));
+        Output::Shuffle(self.extents, digest.finalize())
     }
 }

@@ -122,6 +122,18 @@ impl Cluster {
         self.nodes.get(&node).map(|node| &node.name[..])
     }
 
+    /// Whether it is the driver's own process.
+    pub(super) fn is_local(&self, node: NodeId) -> bool {
+        self.nodes[&node].address.is_none()
+    }
+
+    /// The node of each executor that takes tasks.
+    pub(super) fn working_nodes(&self) -> impl Iterator<Item = NodeId> {
+        let working =
+            self.executors.iter().filter(|at| !self.draining.contains(&ExecutorId(at.id)));
+        working.map(|at| NodeId(at.node))
+    }
+
     /// A node and its rack.
     pub(super) fn around_node(&self, node: NodeId) -> [Place; 2] {
         [Place::Node(node.0), Place::Rack(self.nodes[&node].rack)]
@@ -236,6 +248,7 @@ impl Dag {
         }
         self.drop_blocks_of(id);
         self.abandon_launches(id, &format!("its executor {reason}"), fault);
+        self.review_bars();
         Some(NodeId(node))
     }
 }

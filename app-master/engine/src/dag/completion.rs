@@ -9,7 +9,7 @@ use super::stage::PartState;
 use super::{Dag, Effect, Fault};
 use crate::Error;
 use crate::ids::{ExecutorId, NodeId, RddId, StageId, TaskId};
-use crate::limits::{INDEX_TO_RESULTS, STAGE_FAILURES, TASK_FAILURES};
+use crate::limits::{INDEX_TO_RESULTS, SPECULATION_SAMPLES, STAGE_FAILURES, TASK_FAILURES};
 use crate::wire::{Failure, FileName, Output, Report, ToExecutor, ToMaster};
 
 /// An attempt that its stage still waits for.
@@ -18,6 +18,7 @@ struct Attempt {
     stage: StageId,
     index: u32,
     task: TaskId,
+    executor: ExecutorId,
     node: NodeId,
 }
 
@@ -61,12 +62,12 @@ impl Dag {
         for (&(index, partition), task) in flight.parts.iter().zip(launch.0..) {
             let InFlight { stage, node, executor, .. } = flight;
             let (attempt, report) =
-                (Attempt { stage, index, task: TaskId(task), node }, reports.next());
+                (Attempt { stage, index, task: TaskId(task), executor, node }, reports.next());
             if let Some(Report { outcome, metrics, .. }) = &report {
                 let outcome = match outcome {
-                    Ok(_) => TaskOutcome::Succeeded,
+                    Ok(_) if self.awaits(attempt) => TaskOutcome::Succeeded,
                     Err(Failure::Error(_)) => TaskOutcome::Failed,
-                    Err(_) => TaskOutcome::Interrupted,
+                    _ => TaskOutcome::Interrupted,
                 };
                 let (stage, executor, metrics) = (stage.0, executor.0, *metrics);
                 self.publish(Event::TaskEnded { stage, partition, executor, outcome, metrics });
@@ -74,7 +75,7 @@ impl Dag {
             match report {
                 _ if !self.awaits(attempt) => {}
                 Some(report) => self.end_attempt(attempt, report),
-                None => self.reopen(stage, index),
+                None => self.withdraw(attempt),
             }
         }
         // These tasks may have written a shuffle after it was deleted.
@@ -85,9 +86,26 @@ impl Dag {
 
     fn awaits(&self, attempt: Attempt) -> bool {
         let part = self.stages.get(&attempt.stage).map(|at| &at.parts[attempt.index as usize]);
-        part.is_some_and(
-            |part| matches!(part.state, PartState::Running(task) if task == attempt.task),
-        )
+        let is_it = |first, copy| [Some(first), copy].contains(&Some(attempt.task));
+        part.is_some_and(|part| matches!(part.state, PartState::Running(a, b) if is_it(a, b)))
+    }
+
+    /// The attempt that runs beside this one at the same task.
+    fn rival(&self, attempt: Attempt) -> Option<TaskId> {
+        match self.stages[&attempt.stage].parts[attempt.index as usize].state {
+            PartState::Running(first, copy) if first == attempt.task => copy,
+            PartState::Running(first, _) => Some(first),
+            _ => None,
+        }
+    }
+
+    /// Leaves a task to this attempt's rival, or else offers it again.
+    fn withdraw(&mut self, attempt: Attempt) {
+        let Some(rival) = self.rival(attempt) else {
+            return self.reopen(attempt.stage, attempt.index);
+        };
+        let part = &mut self.stage_mut(attempt.stage).parts[attempt.index as usize];
+        part.state = PartState::Running(rival, None);
     }
 
     fn end_attempt(&mut self, attempt: Attempt, report: Report) {
@@ -104,7 +122,13 @@ impl Dag {
         if let Failure::BlockMissing(block, holder) = failure {
             self.cache.remove(block, holder);
         }
-        self.reopen(attempt.stage, attempt.index);
+        // A death is no sign of a bad node: the task's next executor there is a new one.
+        if matches!(failure, Failure::Error(_)) && self.cluster.executor(attempt.executor).is_some()
+        {
+            let nodes = self.stage_mut(attempt.stage).failed_on.entry(attempt.index).or_default();
+            nodes.extend(Some(attempt.node).filter(|node| !nodes.contains(node)));
+        }
+        self.withdraw(attempt);
         match failure {
             Failure::Error(message) => self.count_failure(attempt, &message),
             Failure::Fetch(file, reason) => self.lose_output(attempt.stage, file, &reason),
@@ -114,11 +138,13 @@ impl Dag {
 
     fn succeed(
         &mut self,
-        Attempt { stage: id, index, task, node }: Attempt,
+        attempt @ Attempt { stage: id, index, task, node, .. }: Attempt,
         output: Output,
         metrics: &TaskMetrics,
         updates: Vec<(RddId, Bytes)>,
     ) {
+        self.rival(attempt).into_iter().for_each(|loser| self.cancel_launch(loser));
+        let failed_on = self.stage_mut(id).failed_on.remove(&index).unwrap_or_default();
         let stage = self.stages.get_mut(&id).expect("it awaits this task");
         let part = &mut stage.parts[index as usize];
         if !std::mem::replace(&mut part.counted, true) {
@@ -129,11 +155,19 @@ impl Dag {
             }
         }
         let size = if let Output::Value(value) = &output { value.len() as u64 } else { 0 };
+        let differs = match output {
+            Output::Shuffle(_, digest) => {
+                part.digest.replace(digest).is_some_and(|it| it != digest)
+            }
+            Output::Value(_) => false,
+        };
         (part.state, part.failures) = (PartState::Done { task, node, output }, 0);
         self.index_bytes += part.state.index_bytes();
         stage.missing -= 1;
         stage.pace =
             Some(stage.pace.map_or(metrics.duration, |pace| (pace * 7 + metrics.duration) / 8));
+        stage.durations.truncate(SPECULATION_SAMPLES - 1);
+        stage.durations.push_front(metrics.duration);
 
         if let Some(job) = stage.result_of.and_then(|job| self.jobs.get_mut(&job)) {
             job.result_bytes += size;
@@ -156,13 +190,18 @@ impl Dag {
                  (`shuffle_into`, `coalesce`), or raise --driver-memory",
                 self.describe_stage(id),
             );
-            self.fail_stage(id, &Error::new(error));
-        } else if stage.missing == 0 {
+            return self.fail_stage(id, &Error::new(error));
+        }
+        if differs {
+            self.revise(id);
+        }
+        if self.stages.get(&id).is_some_and(|stage| stage.missing == 0) {
             self.finish(id);
         }
+        self.blame(failed_on, node);
     }
 
-    fn describe_stage(&self, id: StageId) -> String {
+    pub(super) fn describe_stage(&self, id: StageId) -> String {
         format!("stage {id} ({})", self.lineage[self.stages[&id].sink].site)
     }
 

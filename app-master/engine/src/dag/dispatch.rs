@@ -1,10 +1,11 @@
 //! Asks the task scheduler what to launch, checks its answer, and launches it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bobbin_history::Event;
-use bobbin_scheduler_plugins::task::{Decision, View};
+use bobbin_scheduler_plugins::task::{Decision, Executor, View};
 
 use super::stage::{PartState, StageState};
 use super::{Dag, Effect};
@@ -22,10 +23,16 @@ pub(super) struct InFlight {
     pub(super) shuffle: Option<RddId>,
     /// Each one's index in the stage, and its partition.
     pub(super) parts: Vec<(u32, u32)>,
+    /// The RDDs whose partitions they may cache.
+    pub(super) caches: Arc<[RddId]>,
+    pub(super) started: Duration,
+    /// When its executor was told to stop it.
+    pub(super) cancelled: Option<Duration>,
 }
 
 impl Dag {
     pub(super) fn dispatch(&mut self, now: Duration) {
+        self.now = now;
         loop {
             let view = View::new(now, &self.sets, self.cluster.executors());
             if !view.has_choice() {
@@ -76,7 +83,7 @@ impl Dag {
                 inputs,
             });
             parts.push((index, part.partition));
-            self.stage_mut(id).parts[index as usize].state = PartState::Running(task);
+            self.stage_mut(id).parts[index as usize].state = PartState::Running(task, None);
             self.sets[set].remove(index);
             let short = by_time.map_or(measured, |most| (tasks.len() as u128) < most);
             if short && !suspect && tasks.len() < share {
@@ -87,18 +94,41 @@ impl Dag {
         if tasks.is_empty() {
             return self.replan(id);
         }
+        self.send(id, on, tasks, parts);
+    }
 
+    /// Launches a second attempt at a task that still runs.
+    pub(super) fn launch_copy(&mut self, id: StageId, index: u32, executor: ExecutorId) {
+        let (stage, copy) = (&self.stages[&id], TaskId(self.next.task));
+        let part = &stage.parts[index as usize];
+        let inputs = stage.plan().and_then(|plan| self.inputs(plan, part, executor));
+        let (Some(inputs), PartState::Running(first, None)) = (inputs, &part.state) else { return };
+        let (partition, state) = (part.partition, PartState::Running(*first, Some(copy)));
+        let task = Task { id: copy, partition, attempt: part.attempts + 1, inputs };
+        let part = &mut self.stage_mut(id).parts[index as usize];
+        (part.state, part.copied) = (state, true);
+        let on = *self.cluster.executor(executor).expect("it has a free slot");
+        self.publish(Event::TaskCopied { stage: id.0, partition });
+        self.send(id, on, vec![task], vec![(index, partition)]);
+    }
+
+    fn send(&mut self, id: StageId, on: Executor, tasks: Vec<Task>, parts: Vec<(u32, u32)>) {
+        let (executor, launch) = (ExecutorId(on.id), tasks[0].id);
         self.next.task += tasks.len() as u64;
         let stage = self.stage_mut(id);
         let shuffle = Some(stage.sink).filter(|_| stage.result_of.is_none());
-        let StageState::Running { id: plan_id, sent_to, .. } = &mut stage.state else { return };
-        let (plan_id, unsent) = (*plan_id, sent_to.insert(executor));
-        if unsent {
+        let StageState::Running { id: plan_id, plan, caches, sent_to } = &mut stage.state else {
+            return;
+        };
+        let (plan_id, caches) = (*plan_id, caches.clone());
+        if let Some(plan) = sent_to.insert(executor).then(|| plan.clone()) {
             self.tell(executor, ToExecutor::Plan(plan_id, plan));
         }
         self.tell(executor, ToExecutor::Launch(Launch { plan: plan_id, tasks }));
         self.credit(id, |report| report.launches += 1);
-        let flight = InFlight { stage: id, executor, node: NodeId(on.node), shuffle, parts };
+        let (node, started, cancelled) = (NodeId(on.node), self.now, None);
+        let flight =
+            InFlight { stage: id, executor, node, shuffle, caches, parts, started, cancelled };
         self.count_slot(&flight, 1);
         self.publish(Event::SlotTaken { stage: id.0 });
         self.launches.insert(launch, flight);
@@ -117,9 +147,16 @@ impl Dag {
     /// Tells executors to stop a stage's tasks. Their slots stay taken until they have.
     pub(super) fn cancel_launches(&mut self, stage: StageId) {
         let own = self.launches.iter().filter(|(_, flight)| flight.stage == stage);
-        let cancels =
-            own.map(|(id, flight)| Effect::Send(flight.executor, ToExecutor::Cancel(*id)));
-        self.effects.extend(cancels);
+        Vec::from_iter(own.map(|(id, _)| *id)).into_iter().for_each(|id| self.cancel_launch(id));
+    }
+
+    /// Tells its executor to stop the launch that `task` is in.
+    pub(super) fn cancel_launch(&mut self, task: TaskId) {
+        let Some((id, flight)) = self.launches.range_mut(..=task).next_back() else { return };
+        if task.0 < id.0 + flight.parts.len() as u64 && flight.cancelled.is_none() {
+            flight.cancelled = Some(self.now);
+            self.effects.push(Effect::Send(flight.executor, ToExecutor::Cancel(*id)));
+        }
     }
 }
 

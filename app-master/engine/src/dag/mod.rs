@@ -8,13 +8,16 @@ mod cache;
 mod cluster;
 mod completion;
 mod dispatch;
+mod exclusion;
 mod inputs;
 mod jobs;
 mod planning;
 mod readiness;
+mod revision;
 mod skew;
 mod staffing;
 mod stage;
+mod stragglers;
 #[cfg(test)]
 mod tests;
 
@@ -26,7 +29,7 @@ use bobbin_scheduler_plugins::task::{TaskScheduler, TaskSet};
 use bytes::Bytes;
 use petgraph::graphmap::DiGraphMap;
 
-use crate::ids::{ExecutorId, JobId, RddId, StageId, TaskId};
+use crate::ids::{ExecutorId, JobId, NodeId, RddId, StageId, TaskId};
 use crate::lineage::Lineage;
 use crate::wire::ToExecutor;
 use crate::{Error, Recipe, Storage};
@@ -36,6 +39,7 @@ pub(crate) use cluster::Fault;
 use dispatch::InFlight;
 use jobs::Job;
 pub use jobs::{JobOutput, JobReport, JobRequest};
+use staffing::Unwanted;
 use stage::Stage;
 
 /// Something for the shell to do.
@@ -69,6 +73,11 @@ pub(crate) struct Dag {
     cache: CacheMap,
     /// What tasks have added to each accumulator since the driver last read it.
     updates: BTreeMap<RddId, BTreeMap<(StageId, u32), Bytes>>,
+    /// How many tasks in a row have failed on each node and then succeeded on another.
+    strikes: BTreeMap<NodeId, u32>,
+    unwanted: Unwanted,
+    /// The time of the last dispatch or review.
+    now: Duration,
     scheduler: Box<dyn TaskScheduler>,
     result_limit: u64,
     /// The size of the indexes of all map outputs.
@@ -102,6 +111,9 @@ impl Dag {
             cluster: Cluster::default(),
             cache: CacheMap::default(),
             updates: BTreeMap::new(),
+            strikes: BTreeMap::new(),
+            unwanted: Unwanted::default(),
+            now: Duration::ZERO,
             scheduler,
             result_limit,
             index_bytes: 0,

@@ -59,6 +59,7 @@ impl Dag {
         for (index, part) in stage.parts.iter().enumerate() {
             if matches!(part.state, PartState::Todo) {
                 set.insert(index as u32, if placed { self.places(&plan, part) } else { vec![] });
+                set.bar(index as u32, self.bars(stage, index as u32));
             }
         }
         self.publish(Event::StageStarted {
@@ -73,7 +74,9 @@ impl Dag {
         let plan_id = PlanId(ids::next(&mut self.next.plan));
         let stage = self.stage_mut(id);
         stage.starts += 1;
-        stage.state = StageState::Running { id: plan_id, plan, sent_to: BTreeSet::new() };
+        let caches = plan.steps.iter().filter(|step| step.storage.is_some() && step.code.is_some());
+        let caches = caches.map(|step| step.rdd).collect();
+        stage.state = StageState::Running { id: plan_id, plan, caches, sent_to: BTreeSet::new() };
     }
 
     /// Gives a stage's tasks the place and the pool of the oldest job that needs them.
@@ -110,10 +113,11 @@ impl Dag {
         let stage = self.stage_mut(id);
         stage.jobs.clear();
         stage.fetch_failures = 0;
+        stage.failed_on.clear();
         if stage.missing > 0 {
             for part in &mut stage.parts {
                 part.failures = 0;
-                if matches!(part.state, PartState::Running(_)) {
+                if matches!(part.state, PartState::Running(..)) {
                     part.state = PartState::Todo;
                 }
             }
@@ -145,7 +149,10 @@ impl Dag {
         let stage = &self.stages[&id];
         if let Some(plan) = stage.plan() {
             let places = self.places(plan, &stage.parts[index as usize]);
-            self.set_mut(id).expect("a running stage has a set").insert(index, places);
+            let bars = self.bars(stage, index);
+            let set = self.set_mut(id).expect("a running stage has a set");
+            set.insert(index, places);
+            set.bar(index, bars);
         }
     }
 }

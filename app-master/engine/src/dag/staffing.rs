@@ -6,10 +6,48 @@ use bobbin_history::Event;
 use bobbin_scheduler_plugins::task::Place;
 
 use super::{Dag, Effect, Fault};
+use crate::Error;
 use crate::ids::{ExecutorId, NodeId};
 use crate::limits::STEERING_TASKS;
 
+/// What the scheduler has given up, and the fleet has yet to hear of.
+#[derive(Debug, Default)]
+pub(crate) struct Unwanted {
+    pub(crate) executors: Vec<u32>,
+    /// The nodes on which no executor should be for a while.
+    pub(crate) nodes: Vec<String>,
+}
+
 impl Dag {
+    /// Whether an executor is there to be let go.
+    pub(crate) fn has_unwanted(&self) -> bool {
+        !self.unwanted.executors.is_empty() || self.drained().next().is_some()
+    }
+
+    pub(crate) fn take_unwanted(&mut self) -> Unwanted {
+        let mut unwanted = std::mem::take(&mut self.unwanted);
+        unwanted.executors.extend(self.drained());
+        unwanted
+    }
+
+    /// Does without an executor from now on, and has its tasks run elsewhere.
+    pub(super) fn give_up(&mut self, id: ExecutorId) {
+        self.dismiss(id);
+        self.unwanted.executors.push(id.0);
+    }
+
+    /// The same, for a reason that is the rest of a sentence that begins with its name.
+    pub(super) fn replace(&mut self, id: ExecutorId, reason: &str) {
+        let Some(node) = self.cluster.executor(id).map(|at| NodeId(at.node)) else { return };
+        if self.cluster.is_local(node) {
+            return self.close(Error::new(format!("the job's one executor {reason}")));
+        }
+        let node = self.cluster.name_of(node);
+        let warning = format!("executor {id} on node {node} {reason}, and is replaced");
+        self.effects.push(Effect::Warn(warning));
+        self.give_up(id);
+    }
+
     /// How many slots the running stages could fill.
     pub(crate) fn demand(&self) -> usize {
         self.launches.len() + self.sets.iter().map(|set| set.pending()).sum::<usize>()
@@ -42,6 +80,7 @@ impl Dag {
     /// Gives no more tasks to these executors, and again to those named before.
     pub(crate) fn drain(&mut self, executors: &[u32]) {
         self.cluster.drain(executors.iter().map(|&id| ExecutorId(id)).collect());
+        self.review_bars();
     }
 
     /// Those that are [drained](Self::drain) and have no task left.

@@ -1,6 +1,6 @@
 //! One stage, and the state of each of its tasks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,6 +27,10 @@ pub(super) struct Stage {
     pub(super) fetch_failures: u8,
     /// A moving average of its tasks' times.
     pub(super) pace: Option<Duration>,
+    /// The latest of those times.
+    pub(super) durations: VecDeque<Duration>,
+    /// The nodes on which each of its undone tasks has reported an error.
+    pub(super) failed_on: BTreeMap<u32, Vec<NodeId>>,
 }
 
 pub(super) enum StageState {
@@ -35,7 +39,7 @@ pub(super) enum StageState {
     /// Some shuffle that it reads is incomplete.
     Waiting,
     /// Its tasks are on offer to the task scheduler.
-    Running { id: PlanId, plan: Arc<Plan>, sent_to: BTreeSet<ExecutorId> },
+    Running { id: PlanId, plan: Arc<Plan>, caches: Arc<[RddId]>, sent_to: BTreeSet<ExecutorId> },
 }
 
 /// One task: a partition, or a piece of a skewed one.
@@ -48,6 +52,10 @@ pub(super) struct Part {
     pub(super) failures: u8,
     /// Whether its accumulator updates have been taken.
     pub(super) counted: bool,
+    /// Whether it has had its speculative copy.
+    pub(super) copied: bool,
+    /// Of the last shuffle file that it wrote.
+    pub(super) digest: Option<u32>,
 }
 
 /// Of this shuffle, a task reads only the output of these map tasks.
@@ -58,15 +66,22 @@ pub(super) struct Piece {
 
 pub(super) enum PartState {
     Todo,
-    Running(TaskId),
-    Done { task: TaskId, node: NodeId, output: Output },
+    /// With its speculative copy, if that runs too.
+    Running(TaskId, Option<TaskId>),
+    Done {
+        task: TaskId,
+        node: NodeId,
+        output: Output,
+    },
 }
 
 impl PartState {
     /// What the master holds of the index of its shuffle file.
     pub(super) fn index_bytes(&self) -> u64 {
         match self {
-            Self::Done { output: Output::Shuffle(extents), .. } => size_of_val(&extents[..]) as u64,
+            Self::Done { output: Output::Shuffle(extents, _), .. } => {
+                size_of_val(&extents[..]) as u64
+            }
             _ => 0,
         }
     }
@@ -74,12 +89,24 @@ impl PartState {
 
 impl Part {
     pub(super) fn new(partition: u32, piece: Option<Box<Piece>>) -> Self {
-        Self { partition, piece, state: PartState::Todo, attempts: 0, failures: 0, counted: false }
+        let (attempts, failures, counted, copied, digest) = Default::default();
+        Self {
+            partition,
+            piece,
+            state: PartState::Todo,
+            attempts,
+            failures,
+            counted,
+            copied,
+            digest,
+        }
     }
 
     /// The blocks that this map task wrote for one reducer.
     fn extents(&self, reducer: u32) -> &[Extent] {
-        let PartState::Done { output: Output::Shuffle(all), .. } = &self.state else { return &[] };
+        let PartState::Done { output: Output::Shuffle(all, _), .. } = &self.state else {
+            return &[];
+        };
         let rest = &all[all.partition_point(|extent| extent.partition < reducer)..];
         &rest[..rest.iter().take_while(|extent| extent.partition == reducer).count()]
     }
@@ -115,6 +142,8 @@ impl Stage {
             slots: 0,
             fetch_failures: 0,
             pace: None,
+            durations: VecDeque::new(),
+            failed_on: BTreeMap::new(),
         }
     }
 
@@ -141,7 +170,7 @@ impl Stage {
     pub(super) fn bytes_by_reducer(&self, reducers: u32) -> Vec<u64> {
         let mut sizes = vec![0; reducers as usize];
         for part in &self.parts {
-            if let PartState::Done { output: Output::Shuffle(extents), .. } = &part.state {
+            if let PartState::Done { output: Output::Shuffle(extents, _), .. } = &part.state {
                 extents.iter().for_each(|at| sizes[at.partition as usize] += u64::from(at.len));
             }
         }

@@ -85,7 +85,7 @@ impl Hub {
             }
         }
         let short = staffing.note_demand(dag.demand()) && dag.closed().is_none();
-        if short || dag.drained().next().is_some() {
+        if short || dag.has_unwanted() {
             self.misstaffed.notify_one();
         }
         if staffing.is_awaited() {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
-use bobbin_protocol::ContainerContext;
+use bobbin_protocol::{AttemptId, ContainerContext};
 use bobbin_scheduler_plugins::task::TaskScheduler;
 use bytes::Bytes;
 use tokio::sync::oneshot;
@@ -29,6 +29,7 @@ const SHIPPED_DIR_VARIABLE: &str = "BOBBIN_SHIPPED_DIR";
 /// Keeps an application's lineage and runs its jobs. Any thread may use it.
 pub struct Driver {
     hub: Arc<Hub>,
+    attempt: Option<AttemptId>,
     submit_dir: PathBuf,
     /// The folder of the files that came with `--file`, and their names.
     shipped: (PathBuf, Vec<String>),
@@ -61,7 +62,7 @@ impl Driver {
         let runtime = link::runtime()?;
         let ((stop, stopping), (ended, stopped)) = (oneshot::channel(), mpsc::channel());
         let (ready, started) = mpsc::channel();
-        let shared = hub.clone();
+        let (shared, attempt) = (hub.clone(), container.as_ref().map(|own| own.id.attempt));
         let io = move || {
             let work = async {
                 match container {
@@ -83,7 +84,7 @@ impl Driver {
             started.recv().map_err(|_| Error::new("the driver's I/O thread panicked"))??;
         let folder = std::env::var_os(SHIPPED_DIR_VARIABLE).unwrap_or_else(|| ".".into());
         let shipped = (std::path::absolute(folder).unwrap_or_default(), names);
-        Ok(Self { hub, submit_dir, shipped, stop: Mutex::new(Some((stop, stopped))) })
+        Ok(Self { hub, attempt, submit_dir, shipped, stop: Mutex::new(Some((stop, stopped))) })
     }
 
     /// Adds a recipe to the lineage. It stays until it is released and nothing else reaches it.
@@ -132,6 +133,11 @@ impl Driver {
     /// The names of the nodes that have an executor.
     pub fn nodes(&self) -> Vec<String> {
         self.hub.change(|state| state.dag.busy_nodes())
+    }
+
+    /// On a cluster, the application's id and the number of this run of its driver.
+    pub fn attempt(&self) -> Option<(String, u32)> {
+        self.attempt.map(|attempt| (attempt.app.to_string(), attempt.number))
     }
 
     /// The folder that a relative path starts from.

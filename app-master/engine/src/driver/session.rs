@@ -27,6 +27,7 @@ pub(super) struct Master {
     pub(super) own: ContainerContext,
     pub(super) rm: master::Master,
     fleet: Mutex<Fleet>,
+    speculates: bool,
     /// What an executor runs, the least that it takes, and what else it needs.
     executor: (Command, Resources, Needs),
 }
@@ -51,8 +52,9 @@ pub(super) async fn run(
     let _ = ready.send(Ok(command.files.iter().map(|file| file.name.clone()).collect()));
     let needs = rm.workers().first().map(|shape| shape.needs.clone()).unwrap_or_default();
     let executor = (command, settings.least_executor(), needs.clone());
+    let speculates = settings.speculate.unwrap_or(true);
     let fleet = Mutex::new(Fleet::new(Sizing { settings, needs, master: own.resources.memory }));
-    let master = Arc::new(Master { hub: hub.clone(), own, rm, fleet, executor });
+    let master = Arc::new(Master { hub: hub.clone(), own, rm, fleet, speculates, executor });
     tokio::select! {
         biased;
         _ = stopping => {}
@@ -131,8 +133,9 @@ impl Master {
         }
     }
 
-    /// Gives back what has no work, and tells the RM which executors are dear to lose.
+    /// Deals with stragglers, gives back what has no work, and says what is dear to lose.
     fn review(&self, fleet: &mut Fleet, state: &mut State) {
+        state.dag.review(self.hub.now(), self.speculates);
         let mut needed = state.dag.caching();
         self.rm.set_precious(needed.iter().copied());
         needed.append(&mut state.dag.take_active());
@@ -154,7 +157,9 @@ impl Master {
         let (fleet, now) = (&mut *lock(&self.fleet), self.hub.now());
         self.hub.change(|state| {
             let value = change(fleet, state);
-            self.dismiss(&Vec::from_iter(state.dag.drained()), fleet, state);
+            let unwanted = state.dag.take_unwanted();
+            self.dismiss(&unwanted.executors, fleet, state);
+            fleet.exclude(&unwanted.nodes, now);
             let demand = state.staffing.take_demand(state.dag.demand());
             if state.dag.closed().is_none() {
                 let preferred = || state.dag.preferred_nodes();

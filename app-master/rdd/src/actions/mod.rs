@@ -49,7 +49,12 @@ impl<T: Data> Rdd<T> {
         args: &Args<A>,
         f: impl Fn(&A, Records<T>) + Code,
     ) -> Result<(), Error> {
-        self.each(site, grain, args, f).map(drop)
+        let step = Step::after(self, site).grain(grain).with_effects();
+        let sink = step.sink(args, move |args, scope| {
+            f(args, Records::new(stream::parent(&scope, 0)));
+            Output::Value(bytes::Bytes::new())
+        });
+        self.context().run_job(&sink, 0..self.partitions).map(drop)
     }
 }
 

@@ -4,9 +4,10 @@
 //! accepts one attempt for each partition, and the driver alone renames those into place. So a
 //! task that is repeated, late or presumed dead can't touch the output.
 
+use std::cmp::Ordering;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -17,12 +18,21 @@ use super::Folder;
 use super::listing::without_scheme;
 use crate::Context;
 
+const SUCCESS: &str = "_SUCCESS";
+
 /// A save under way. Dropping it removes all that was written.
 pub(super) struct Staging {
     site: Site,
     target: PathBuf,
-    overwrite: bool,
+    claim: Claim,
     hidden: TempDir,
+}
+
+/// What a save may replace.
+struct Claim {
+    overwrite: bool,
+    /// On a cluster, its application and the attempt. `_SUCCESS` has them as `APP attempt N`.
+    author: Option<(String, u32)>,
 }
 
 /// Says that a node can't see a save's folder of attempts.
@@ -50,7 +60,8 @@ impl Staging {
         parts: usize,
     ) -> Result<Self, Error> {
         let base = context.driver().submit_dir();
-        let staging = Self::create(site, base, folder).map_err(|cause| {
+        let claim = Claim { overwrite: folder.overwrite, author: context.driver().attempt() };
+        let staging = Self::create(site, base, folder, claim).map_err(|cause| {
             let path = without_scheme(&folder.path).map_or(folder.path.clone(), |to| base.join(to));
             Error::new(format_args!("{site}: cannot save to {}: {cause}", path.display()))
         })?;
@@ -59,7 +70,7 @@ impl Staging {
         Ok(staging)
     }
 
-    fn create(site: Site, base: &Path, folder: &Folder) -> io::Result<Self> {
+    fn create(site: Site, base: &Path, folder: &Folder, claim: Claim) -> io::Result<Self> {
         let path = base.join(without_scheme(&folder.path)?);
         let target = match fs::canonicalize(&path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => path,
@@ -68,14 +79,14 @@ impl Staging {
         let parent = target.parent().filter(|_| !base.starts_with(&target)).ok_or_else(|| {
             io::Error::other("that would replace the working folder: name a new folder")
         })?;
-        check_free(&target, folder.overwrite)?;
+        claim.check(&target)?;
         fs::create_dir_all(parent)?;
         // The umask decides who may write there, as for any folder.
         let hidden = tempfile::Builder::new()
             .prefix(&prefix(&target))
             .permissions(fs::Permissions::from_mode(0o777))
             .tempdir_in(parent)?;
-        let staging = Self { site, target, overwrite: folder.overwrite, hidden };
+        let staging = Self { site, target, claim, hidden };
         fs::create_dir(staging.attempts()).map(|()| staging)
     }
 
@@ -119,10 +130,14 @@ impl Staging {
             let part = new.join(format!("part-{partition:05}{ending}"));
             fs::rename(self.attempts().join(attempt.to_string()), part)?;
         }
-        File::create(new.join("_SUCCESS"))?;
+        let mut success = File::create(new.join(SUCCESS))?;
+        if let Some((app, attempt)) = &self.claim.author {
+            success.write_all(format!("{app} attempt {attempt}\n").as_bytes())?;
+            success.sync_all()?;
+        }
         File::open(&new)?.sync_all()?;
         // Network file systems can't exchange two folders in one step.
-        let replaces = check_free(&self.target, self.overwrite)?;
+        let replaces = self.claim.check(&self.target)?;
         if replaces {
             fs::rename(&self.target, &old)?;
         }
@@ -148,15 +163,44 @@ impl Staging {
     }
 }
 
-/// Whether there is a folder to replace. Anything else that is in the way is an error.
-fn check_free(target: &Path, overwrite: bool) -> io::Result<bool> {
-    match target.symlink_metadata() {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(false),
-        Err(cause) => Err(cause),
-        Ok(kind) if !kind.is_dir() => Err(io::Error::other("it exists, and is not a folder")),
-        Ok(_) if overwrite => Ok(true),
-        Ok(_) => Err(io::Error::other(
-            "it exists. Name a new folder, or replace it with `Folder::new(path).overwrite()`",
-        )),
+impl Claim {
+    /// Whether there is a folder to replace. Anything else that is in the way is an error.
+    fn check(&self, target: &Path) -> io::Result<bool> {
+        match target.symlink_metadata() {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(false),
+            Ok(kind) if !kind.is_dir() => {
+                return Err(io::Error::other("it exists, and is not a folder"));
+            }
+            other => other?,
+        };
+        match self.age_of(target) {
+            // A new attempt runs `main` again, and so meets its forerunner's saves.
+            Some(Ordering::Less) => Ok(true),
+            Some(Ordering::Greater) => Err(io::Error::other("a later attempt has saved there")),
+            _ if self.overwrite => Ok(true),
+            _ => Err(io::Error::other(
+                "it exists. Name a new folder, or replace it with `Folder::new(path).overwrite()`",
+            )),
+        }
     }
+
+    /// How the attempt that saved `folder` stands to this one, if it was of this application.
+    fn age_of(&self, folder: &Path) -> Option<Ordering> {
+        let (app, attempt) = self.author.as_ref()?;
+        let text = fs::read_to_string(folder.join(SUCCESS)).ok()?;
+        let saver = text.trim().strip_prefix(app.as_str())?.strip_prefix(" attempt ")?;
+        Some(saver.parse::<u32>().ok()?.cmp(attempt))
+    }
+}
+
+#[test]
+fn an_attempt_replaces_only_earlier_ones_of_its_own_application_unless_told() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(SUCCESS), "app_1 attempt 2\n").unwrap();
+    let may = |overwrite, app: &str, attempt| {
+        Claim { overwrite, author: Some((app.to_owned(), attempt)) }.check(folder.path()).is_ok()
+    };
+    assert_eq!([1, 2, 3].map(|attempt| may(false, "app_1", attempt)), [false, false, true]);
+    assert_eq!([1, 2, 3].map(|attempt| may(true, "app_1", attempt)), [false, true, true]);
+    assert_eq!([may(false, "app_", 3), may(true, "app_", 1)], [false, true]);
 }

@@ -32,7 +32,7 @@ impl<T: Data + Display> Rdd<T> {
     #[track_caller]
     pub fn pipe(&self, command: impl IntoIterator<Item: Into<String>>) -> Rdd<String> {
         let command: Vec<String> = command.into_iter().map(Into::into).collect();
-        let step = Step::after(self, Site::of("pipe"));
+        let step = Step::after(self, Site::of("pipe")).with_effects();
         let step = step.ensure(!command.is_empty(), "the command is empty");
         let lines = step.rdd(&Args::new(&command), |command, scope| {
             Box::new(Piped::<T>::start(&command, stream::parent(&scope, 0)))

@@ -43,11 +43,15 @@ fn play(shape: &[(u8, u8, u8)], script: &[(u8, u8)]) {
             (4, Some(&(block, Input::Cached(holder)))) => {
                 rig.end(given, vec![report(Err(Failure::BlockMissing(block, holder)))], None);
             }
+            (6, _) => rig.pass(std::time::Duration::from_secs(pick as u64 / 8)),
+            (7, _) if pick < 64 => rig.digest += 1,
             (5, _) => rig.end(given, vec![report(Err(Failure::Error("broke".to_owned())))], None),
             _ => rig.end(given, vec![rig.success(given)], Some(cached).filter(|_| pick % 3 == 0)),
         }
         rig.settle();
+        rig.dag.take_unwanted().executors.iter().for_each(|_| rig.join(&node, 2));
     }
+    rig.join("0", 2);
     rig.drain(None);
     for job in jobs {
         match &rig.answers[&job] {

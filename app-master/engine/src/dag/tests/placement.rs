@@ -30,7 +30,7 @@ fn preferred(sizes: [u64; 3], narrow_parent: Option<&str>) -> Vec<String> {
     rig.submit(rdd, None);
     rig.dag.drain(&[0, 1, 2]);
     for (size, map) in sizes.into_iter().zip(0..) {
-        let output = Output::Shuffle(vec![Extent { partition: 0, offset: 0, len: size as u32 }]);
+        let output = Output::Shuffle(vec![Extent { partition: 0, offset: 0, len: size as u32 }], 0);
         rig.end(&rig.given(write, map), vec![report(Ok(output))], None);
     }
     assert_eq!(rig.dag.demand(), 1);

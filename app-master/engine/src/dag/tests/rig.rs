@@ -30,6 +30,8 @@ pub(super) struct Rig {
     pub(super) events: Vec<Event>,
     pub(super) forgotten: Vec<RddId>,
     pub(super) now: Duration,
+    /// Of every shuffle file that is written from now on.
+    pub(super) digest: u32,
     /// When the scheduler last asked to be woken.
     pub(super) alarm: Option<Duration>,
     nodes: Vec<String>,
@@ -53,6 +55,7 @@ impl Rig {
             events,
             forgotten,
             now: Duration::ZERO,
+            digest: 0,
             alarm: None,
             nodes: names,
             plans,
@@ -66,7 +69,8 @@ impl Rig {
     }
 
     fn announce(&mut self) {
-        let nodes: Vec<_> = self.nodes.iter().map(|name| (&name[..], "rack", None)).collect();
+        let address = "127.0.0.1:1".parse().ok();
+        let nodes: Vec<_> = self.nodes.iter().map(|name| (&name[..], "rack", address)).collect();
         self.dag.set_nodes(&nodes);
         self.settle();
     }
@@ -120,6 +124,13 @@ impl Rig {
         self.dag.release(sink);
         self.settle();
         (job, sink)
+    }
+
+    /// Lets time pass.
+    pub(super) fn pass(&mut self, time: Duration) {
+        self.now += time;
+        self.dag.review(self.now, true);
+        self.settle();
     }
 
     pub(super) fn settle(&mut self) {
@@ -192,7 +203,7 @@ impl Rig {
     pub(super) fn success(&self, given: &Given) -> Report {
         let extent = |partition| Extent { partition, offset: 0, len: 10 };
         report(Ok(match self.reducers.get(&given.sink) {
-            Some(&reducers) => Output::Shuffle((0..reducers).map(extent).collect()),
+            Some(&reducers) => Output::Shuffle((0..reducers).map(extent).collect(), self.digest),
             None => Output::Value(vec![given.task.partition as u8].into()),
         }))
     }
@@ -262,6 +273,7 @@ pub(super) fn recipe(partitions: u32, parents: &[(RddId, Link)]) -> Recipe {
         operator: Ok(Operator::new(|_| Box::new(()), Bytes::new())),
         uses: Vec::new(),
         splits: Vec::new(),
+        has_effects: false,
         grain: Grain::Partition,
     }
 }

@@ -63,7 +63,7 @@ impl Fleet {
         }
         let ((orders, nodes), blind): ((Vec<_>, Vec<_>), _) =
             (plan.into_iter().unzip(), self.usable().is_empty());
-        let failed = self.failures.keys().filter(|node| self.has_failed(node));
+        let failed = self.nodes.iter().map(|node| &node.name).filter(|node| self.has_failed(node));
         let mut numbers = request(&orders, failed.cloned().collect()).into_iter();
         self.unconsidered += 1;
         for (order, node) in orders.iter().zip(nodes) {
@@ -170,6 +170,7 @@ impl Fleet {
     }
 
     fn has_failed(&self, node: &NodeName) -> bool {
-        self.failures.get(node).is_some_and(|(count, _)| *count >= START_FAILURES)
+        self.excluded.contains_key(node)
+            || self.failures.get(node).is_some_and(|(count, _)| *count >= START_FAILURES)
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use bobbin_protocol::messages::{Exit, NodeInfo};
 use bobbin_protocol::{Cores, NodeName};
 
-use crate::limits::{DEMAND_MEMORY, EXECUTOR_IDLE, NODE_PATIENCE, START_FAILURES};
+use crate::limits::{DEMAND_MEMORY, EXCLUSION, EXECUTOR_IDLE, NODE_PATIENCE, START_FAILURES};
 pub(super) use growth::Order;
 pub(super) use sizing::Sizing;
 
@@ -21,6 +21,8 @@ pub(super) struct Fleet {
     containers: BTreeMap<u32, Container>,
     /// Each node's failures to start an executor since one last registered, and the latest reason.
     failures: BTreeMap<NodeName, (u32, String)>,
+    /// The nodes that keep failing tasks, and until when they are not used.
+    excluded: BTreeMap<NodeName, Duration>,
     /// Why the RM will grant no executor, with the nodes as they are.
     refusal: Option<String>,
     /// A container that was asked for with no node to size it by.
@@ -54,12 +56,13 @@ enum State {
 impl Fleet {
     pub(super) fn new(sizing: Sizing) -> Self {
         let (nodes, containers, failures, refusal, placeholder) = Default::default();
-        let (unconsidered, demand, stranded_since) = Default::default();
+        let (excluded, unconsidered, demand, stranded_since) = Default::default();
         Self {
             sizing,
             nodes,
             containers,
             failures,
+            excluded,
             refusal,
             placeholder,
             unconsidered,
@@ -81,6 +84,17 @@ impl Fleet {
         {
             let slots = self.sizing.slots(cores);
             *known = Container { node: Some(node), sure: true, slots, state: State::Granted };
+        }
+    }
+
+    /// Keeps executors off these nodes too for a while, unless that leaves no node at all.
+    pub(super) fn exclude(&mut self, names: &[String], now: Duration) {
+        let named =
+            self.nodes.iter().filter(|node| names.iter().any(|it| it == node.name.as_str()));
+        self.excluded.extend(named.map(|node| (node.name.clone(), now + EXCLUSION)));
+        self.excluded.retain(|_, until| now < *until);
+        if !self.excluded.is_empty() && self.usable().is_empty() {
+            self.excluded.clear();
         }
     }
 

@@ -198,6 +198,22 @@ fn a_node_that_cannot_start_the_program_is_avoided() {
 }
 
 #[test]
+fn an_excluded_node_is_avoided_until_its_time_is_up_or_no_other_is_left() {
+    for time_is_up in [false, true] {
+        let mut rig = Rig::new(Settings::default(), &[("a", 1), ("b", 1)]);
+        rig.fleet.exclude(&["a".to_owned()], rig.now);
+        assert_eq!(rig.grow(ALL), ["2: 1 not a"]);
+        rig.fleet.forget(2);
+        match time_is_up {
+            true => rig.now += EXCLUSION,
+            false => assert_eq!(rig.fleet.set_nodes(vec![node("a", 1)]), None),
+        }
+        rig.fleet.exclude(&[], rig.now);
+        assert_eq!(rig.grow(1), ["3: 1"]);
+    }
+}
+
+#[test]
 fn executors_that_never_start_end_the_application_with_their_last_words() {
     let mut rig = Rig::new(Settings::default(), &[("a", 1)]);
     for number in 2..2 + START_FAILURES {

@@ -1,0 +1,79 @@
+//! Tasks that fail on one node.
+
+use super::rig::{Rig, report};
+use crate::dag::Fault;
+use crate::ids::ExecutorId;
+use crate::limits::NODE_STRIKES;
+use crate::wire::Failure;
+
+fn error() -> Failure {
+    Failure::Error("it broke".to_owned())
+}
+
+#[test]
+fn a_failed_task_waits_for_another_node_and_the_next_stage_does_not() {
+    let mut rig = Rig::new(&["a", "b"], 1);
+    let source = rig.source(2);
+    let (write, read) = rig.shuffle(source, 2);
+    let (_, sink) = rig.submit(read, None);
+    rig.fail(write, 0, error());
+    assert_eq!(rig.partitions(write), [1]);
+    rig.succeed(write, 1);
+    assert_eq!(rig.given(write, 0).executor, ExecutorId(1));
+    rig.succeed(write, 0);
+    assert_eq!(rig.given(sink, 0).executor, ExecutorId(0));
+}
+
+#[test]
+fn a_task_that_has_failed_everywhere_runs_anywhere_until_the_job_fails() {
+    let mut rig = Rig::new(&["a", "b"], 1);
+    let source = rig.source(1);
+    let (job, sink) = rig.submit(source, None);
+    let attempt = |_| {
+        let executor = rig.given(sink, 0).executor.0;
+        rig.fail(sink, 0, error());
+        executor
+    };
+    assert_eq!(Vec::from_iter((0..4).map(attempt)), [0, 1, 0, 0]);
+    assert!(rig.error(job).contains("4 times"));
+}
+
+#[test]
+fn a_task_goes_back_to_its_node_when_the_only_other_is_lost_or_drained() {
+    for drain in [false, true] {
+        let mut rig = Rig::new(&["a", "b"], 1);
+        let source = rig.source(2);
+        let (job, sink) = rig.submit(source, None);
+        rig.fail(sink, 0, error());
+        match drain {
+            true => rig.dag.drain(&[1]),
+            false => rig.dag.lose_executor(ExecutorId(1), "died", Fault::Cluster),
+        }
+        rig.settle();
+        assert_eq!(rig.given(sink, 0).executor, ExecutorId(0));
+        rig.drain(None);
+        rig.assert_whole(job, 2);
+    }
+}
+
+#[test]
+fn a_node_is_given_up_only_if_it_fails_task_after_task_that_succeed_elsewhere() {
+    for failure in [error(), Failure::Cancelled] {
+        for fails_every in [1, 2] {
+            let mut rig = Rig::new(&["a", "b"], 1);
+            let source = rig.source(1);
+            for job in 0..NODE_STRIKES * fails_every {
+                let (_, sink) = rig.submit(source, None);
+                if job % fails_every == 0 {
+                    rig.end(&rig.given(sink, 0), vec![report(Err(failure.clone()))], None);
+                }
+                rig.succeed(sink, 0);
+            }
+            let (unwanted, guilty) =
+                (rig.dag.take_unwanted(), failure == error() && fails_every == 1);
+            let expected =
+                if guilty { (vec![0], vec!["a".to_owned()]) } else { Default::default() };
+            assert_eq!((unwanted.executors, unwanted.nodes), expected);
+        }
+    }
+}
