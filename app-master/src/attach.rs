@@ -74,13 +74,14 @@ pub(crate) async fn kill(app: AppId, reason: &str, link: &Link) -> Result<AppRep
 pub(crate) async fn with_output(app: AppId, link: &Link, console: &Console) -> Result<u8> {
     let output = async {
         let (mut copied, mut cut) = (None, None);
-        // A master that is preempted starts again, in another container.
+        // A master that is lost or preempted starts again, in another container.
         loop {
             let new = |report: &AppReport| started_master(report).filter(|&it| Some(it) != copied);
             let report = watch_until(app, link, |report| new(report).is_some()).await?;
             let Some(master) = new(&report) else { return Ok(cut) };
-            if copied.replace(master).is_some() {
-                console.note("its master was preempted, and starts again from the beginning");
+            copied = Some(master);
+            if master.attempt.number > 1 {
+                console.note(restart(master, link).await?);
             }
             cut = match copy_output(master, true, link, console).await {
                 // How the application ended is still worth waiting for, and may be the explanation.
@@ -98,6 +99,22 @@ pub(crate) async fn with_output(app: AppId, link: &Link, console: &Console) -> R
     let spoke =
         master.is_some_and(|it| matches!(it.state, ContainerState::Ended(Exit::Code { .. })));
     Ok(conclusion(&report, spoke, console))
+}
+
+/// Why there is a new `master`, as a sentence.
+async fn restart(master: ContainerId, link: &Link) -> Result<String> {
+    let (app, attempt) = (master.app(), master.attempt.number);
+    let status = link.persist(async |rm| rm.status(app).await).await?;
+    let last = app.attempt(attempt - 1).container(ContainerId::MASTER);
+    // A restarted RM no longer knows how it ended.
+    let ended = status.containers.iter().find_map(|it| match &it.state {
+        ContainerState::Ended(exit) if it.id == last => {
+            Some(format!(", on node {}, {exit}", it.node))
+        }
+        _ => None,
+    });
+    let ended = ended.unwrap_or_else(|| " was lost".to_owned());
+    Ok(format!("its master{ended}; attempt {attempt} starts again from the beginning"))
 }
 
 /// Copies a container's two outputs to this command's, each exactly once.

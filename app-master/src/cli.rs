@@ -72,6 +72,9 @@ pub(crate) struct JobArgs {
     /// How long a task waits at each level for a slot nearer its data [default: 100ms]
     #[arg(long, env = "BOBBIN_LOCALITY_WAIT", value_name = "TIME", value_parser = parse_duration)]
     pub(crate) locality_wait: Option<Duration>,
+    /// Whether a task that straggles gets a second copy on another node [default: true]
+    #[arg(long, env = "BOBBIN_SPECULATE", value_name = "BOOL")]
+    pub(crate) speculate: Option<bool>,
     #[command(flatten)]
     pub(crate) common: CommonArgs,
     /// The job's executable, and the arguments to give it
@@ -110,6 +113,9 @@ pub(crate) struct CommonArgs {
     /// Kill the application this long after its submission, such as 90s or 2h
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub(crate) timeout: Option<Duration>,
+    /// How many masters may be ended by a signal or fail to start before the application fails
+    #[arg(long, env = "BOBBIN_MAX_ATTEMPTS", value_name = "N", default_value = "3")]
+    pub(crate) max_attempts: NonZeroU32,
     /// If a live application of yours has this key, attach to it rather than start another
     #[arg(long, value_name = "KEY")]
     pub(crate) unique: Option<String>,

@@ -74,6 +74,7 @@ impl Application {
             priority: common.priority,
             unique: common.unique.clone(),
             timeout: common.timeout,
+            max_attempts: common.max_attempts.get(),
             command,
             master,
             workers,

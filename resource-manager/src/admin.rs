@@ -1,12 +1,16 @@
 //! The admin commands. Each gives the text to print.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Write, stderr};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use bobbin_protocol::messages::{NodeReport, NodeState, QueueReport};
-use bobbin_protocol::{Cores, Dialer, Error, Memory, Profile, RefusalKind, RmClient};
+use bobbin_protocol::{Cores, Dialer, Error, Memory, NodeName, Profile, RefusalKind, RmClient};
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
+use crate::limits::{DRAIN_REFRESH, RESTART_PATIENCE};
 use crate::queue::Resource;
 
 async fn ask<T>(
@@ -35,7 +39,9 @@ pub(crate) async fn queues(profile: &Profile, json: bool) -> Result<String> {
     }
     let header =
         ["NAME", "STATE", "POLICY", "WEIGHT", "USED", "GUARANTEE", "CAP", "RUNNING", "WAITING"];
-    Ok(table([header.map(String::from)].into_iter().chain(queues.iter().map(queue_row)).collect()))
+    let rows = [header.map(String::from)].into_iter().chain(queues.iter().map(queue_row));
+    let notes: BTreeSet<_> = queues.iter().flat_map(|queue| &queue.notes).collect();
+    Ok(notes.into_iter().fold(table(rows.collect()), |text, it| text + "note: " + it + "\n"))
 }
 
 pub(crate) async fn reload(profile: &Profile) -> Result<String> {
@@ -46,6 +52,65 @@ pub(crate) async fn reload(profile: &Profile) -> Result<String> {
         }
         Err(error) => Err(error.into()),
     }
+}
+
+pub(crate) async fn drain(
+    profile: &Profile,
+    name: &NodeName,
+    within: Duration,
+    detach: bool,
+) -> Result<String> {
+    ask(profile, async |rm| rm.drain(name.clone(), within).await).await?;
+    if detach {
+        return Ok(format!("{name} is draining\n"));
+    }
+    let mut said = None;
+    // Nothing while the drain goes on.
+    let mut look = |nodes: Vec<NodeReport>| {
+        let node = nodes.into_iter().find(|node| node.info.name == *name);
+        match node.map(|node| (node.state, node.containers)) {
+            Some((NodeState::Draining { .. }, containers)) => {
+                if said.replace(containers == 0) != Some(containers == 0) {
+                    let what = match containers {
+                        0 => "the applications that have files there",
+                        _ => "its containers",
+                    };
+                    // A closed stderr is no reason to stop waiting.
+                    let _ = writeln!(stderr(), "{name} is draining: waiting for {what}");
+                }
+                None
+            }
+            Some((NodeState::Drained, _)) => Some(Ok(format!("{name} is drained\n"))),
+            Some((NodeState::Lost, _)) | None => {
+                Some(Err(anyhow!("{name} was lost as it drained")))
+            }
+            Some(_) => Some(Err(anyhow!("{name} was put back in service"))),
+        }
+    };
+    let mut heard = Instant::now();
+    loop {
+        let watch = ask(profile, async |rm| {
+            loop {
+                let nodes = rm.nodes().await?;
+                heard = Instant::now();
+                if let Some(outcome) = look(nodes) {
+                    return Ok(outcome);
+                }
+                sleep(DRAIN_REFRESH).await;
+            }
+        });
+        match watch.await {
+            Err(error) if error.is_transient() && heard.elapsed() < RESTART_PATIENCE => {
+                sleep(DRAIN_REFRESH).await;
+            }
+            outcome => return outcome.context("the drain goes on, but cannot be followed")?,
+        }
+    }
+}
+
+pub(crate) async fn undrain(profile: &Profile, name: &NodeName) -> Result<String> {
+    ask(profile, async |rm| rm.undrain(name.clone()).await).await?;
+    Ok(format!("{name} is in service\n"))
 }
 
 fn queue_state(queue: &QueueReport) -> &'static str {
@@ -77,6 +142,7 @@ fn queue_json(queue: &QueueReport) -> Value {
         "running_applications": queue.running_apps,
         "waiting_applications": queue.waiting_apps,
         "waiting_containers": queue.waiting_containers,
+        "notes": queue.notes,
     })
 }
 
@@ -102,10 +168,17 @@ fn queue_row(queue: &QueueReport) -> [String; 9] {
     ]
 }
 
-fn state_and_reason(node: &NodeReport) -> (&'static str, Option<&str>) {
+fn state_and_reason(node: &NodeReport) -> (&'static str, Option<String>) {
     match &node.state {
         NodeState::Running => ("running", None),
-        NodeState::Unavailable(reason) => ("unavailable", Some(reason)),
+        NodeState::Unavailable(reason) => ("unavailable", Some(reason.clone())),
+        NodeState::Draining { deadline } => {
+            let deadline = UNIX_EPOCH + Duration::from_millis(*deadline);
+            let left = deadline.duration_since(SystemTime::now()).unwrap_or_default();
+            let left = humantime::format_duration(Duration::from_secs(left.as_secs()));
+            ("draining", Some(format!("its deadline is in {left}")))
+        }
+        NodeState::Drained => ("drained", None),
         NodeState::Lost => ("lost", None),
     }
 }
@@ -141,7 +214,7 @@ fn node_row(node: &NodeReport) -> [String; 8] {
     let labels = info.labels.iter().map(|(key, value)| format!("{key}={value}"));
     let queues = info.only_queues.iter().map(|queue| format!("kept for queue {queue}"));
     let users = info.only_for.iter().map(|resource| format!("kept for users of {resource}"));
-    let notes = counted.chain(labels).chain(queues).chain(users).chain(reason.map(String::from));
+    let notes = counted.chain(labels).chain(queues).chain(users).chain(reason);
     [
         node.info.name.to_string(),
         state.to_owned(),

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
-use bobbin_protocol::{Profile, state_dir};
+use bobbin_protocol::{NodeName, Profile, state_dir};
 use clap::{Args, Parser};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -25,6 +26,30 @@ enum Command {
     Queues(Listing),
     /// Have the resource manager read its --config file again
     Reload(Target),
+    /// Give a node no more work, and wait until nothing needs it
+    Drain(Drain),
+    /// Give a draining or drained node work again
+    Undrain(OneNode),
+}
+
+#[derive(Args)]
+struct OneNode {
+    #[command(flatten)]
+    target: Target,
+    /// The node's name, as `nodes` shows it
+    node: NodeName,
+}
+
+#[derive(Args)]
+struct Drain {
+    #[command(flatten)]
+    which: OneNode,
+    /// How long to wait before its containers are stopped and its files count as gone
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+    /// Return once the drain has begun
+    #[arg(long)]
+    detach: bool,
 }
 
 #[derive(Args)]
@@ -89,6 +114,10 @@ fn run(command: Command, policies: Vec<Box<dyn QueuePolicy>>) -> Result<()> {
             Command::Nodes(it) => print(&admin::nodes(&it.target.load()?, it.json).await?),
             Command::Queues(it) => print(&admin::queues(&it.target.load()?, it.json).await?),
             Command::Reload(target) => print(&admin::reload(&target.load()?).await?),
+            Command::Drain(Drain { which, timeout, detach }) => {
+                print(&admin::drain(&which.target.load()?, &which.node, timeout, detach).await?)
+            }
+            Command::Undrain(it) => print(&admin::undrain(&it.target.load()?, &it.node).await?),
         }
     })
 }

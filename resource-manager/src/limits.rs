@@ -23,10 +23,22 @@ pub const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const REMOVAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// The longest that the RM sleeps while it is timing a peer.
 pub const LONGEST_SLEEP: Duration = Duration::from_secs(2);
-/// The most that one gap between the RM's steps counts against a peer. The rest is its own pause.
-pub const LONGEST_GAP: Duration = Duration::from_secs(3);
+/// After a longer pause of the RM's, nodes may have hung up, and are given time to dial again.
+pub const LONG_PAUSE: Duration = Duration::from_secs(3);
 /// How long a stream may take to state its request, and an upload to send its next piece.
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The most attempts that a submission may ask for. It is also how many masters the cluster may
+/// lose for one application within [`LOSS_MEMORY`], in case that is what brings the nodes down.
+pub const ATTEMPTS: u32 = 1000;
+/// How long a lost master counts against its application, and against its node.
+pub const LOSS_MEMORY: Duration = Duration::from_secs(24 * 3600);
+/// How long a new attempt waits for room on a node that has lost none of its masters.
+pub const ELSEWHERE_PATIENCE: Duration = Duration::from_secs(10);
+/// How often `drain` asks how its node is doing.
+pub const DRAIN_REFRESH: Duration = Duration::from_millis(250);
+/// How long it waits for an RM that has gone away.
+pub const RESTART_PATIENCE: Duration = Duration::from_secs(120);
 
 /// How long a container has between its warning and its preemption, unless configured.
 pub const PREEMPTION_WAIT: Duration = Duration::from_secs(3);
@@ -102,6 +114,8 @@ pub const WAITING_COMMAND_BYTES: usize = 64 << 20;
 pub const SHIPPED_FILES: usize = 1000;
 /// How much is kept of a reason.
 pub const REASON_BYTES: usize = 2048;
+/// How much is kept of why a node is unwell. A list of all nodes must fit in one frame.
+pub const TROUBLE_BYTES: usize = 512;
 /// How much is kept of the end of a container's stderr.
 pub const STDERR_BYTES: usize = 8192;
 /// How much is kept of a reason or of stderr where many are reported together.

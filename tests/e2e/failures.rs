@@ -68,10 +68,10 @@ fn a_task_that_always_aborts_fails_the_job_and_is_named() {
 }
 
 #[test]
-fn a_killed_driver_fails_the_application() {
+fn a_killed_driver_fails_an_application_that_has_no_other_attempt() {
     let cluster = Cluster::start(2);
     let gate = cluster.gate();
-    let job = cluster.scenario(["hold", gate.arg()]).spawn();
+    let job = cluster.scenario(["hold", gate.arg()]).flag("--max-attempts=1").spawn();
     gate.wait_for(2);
     let driver = cluster.status(&job.app()).master.unwrap().pid.unwrap();
     kill_process(Pid::from_raw(driver).unwrap(), Signal::KILL).unwrap();

@@ -1,5 +1,6 @@
 //! Tests on real processes, one module a topic. `bobbin_tests` is their harness.
 
+mod attempts;
 mod cleanup;
 mod cluster;
 mod commands;
@@ -14,6 +15,7 @@ mod mistakes;
 mod newcomer;
 mod progress;
 mod rdds;
+mod recovery;
 mod run;
 mod run_in_queues;
 mod schedulers;

@@ -43,7 +43,7 @@ fn a_preempted_gang_runs_again_as_a_whole_without_a_retry() {
 fn the_submitter_follows_a_preempted_master_into_its_next_attempt() {
     let (restarts, said) = preempted("--cores=0.4", 1, "--cores=1");
     assert_eq!(restarts, "0");
-    assert_mentions(&said, &["its master was preempted, and starts again"]);
+    assert_mentions(&said, &["it was preempted for", "attempt 2 starts again"]);
 }
 
 #[test]

@@ -12,7 +12,9 @@ pub(crate) fn authorize(role: &Role, request: &RmRequest) -> Result<(), Refusal>
         RmRequest::MasterSession => {
             (matches!(role, Role::Attempt(_)), "the credential of an application's attempt")
         }
-        RmRequest::Reload => (*role == Role::Admin, "the admin's profile, admin.profile"),
+        RmRequest::Reload | RmRequest::Drain { .. } | RmRequest::Undrain(_) => {
+            (*role == Role::Admin, "the admin's profile, admin.profile")
+        }
         _ => {
             (matches!(role, Role::Admin | Role::User(_)), "a user's profile, such as admin.profile")
         }

@@ -123,7 +123,7 @@ impl Cluster {
         need: &'a Need,
     ) -> impl Iterator<Item = &'a Node> {
         let nodes = self.favourites(app, need, &[]).chain(self.nodes.with_room(need.size()));
-        nodes.filter(move |node| {
+        self.elsewhere_first(app, need, nodes).filter(move |node| {
             self.may_use(app, need, node)
                 && need.least.fits_in(&self.room(app, ContainerId::MASTER, node))
         })

@@ -15,7 +15,7 @@ use super::fit::{Lot, Need, crew, total};
 use super::input::cut_exit;
 use super::queues::{Account, QueueId};
 use super::sizes::amounts;
-use super::{LiveApp, StreamId};
+use super::{LiveApp, MasterLoss, StreamId};
 use crate::limits::{BRIEF_BYTES, ENDED_CONTAINERS, REQUESTS_REVIEWED};
 use crate::queue::Amounts;
 
@@ -29,6 +29,7 @@ pub(super) struct App {
     pub(super) submitted_at: u64,
     pub(super) started_at: Option<u64>,
     pub(super) phase: Phase,
+    pub(super) losses: Vec<MasterLoss>,
     /// Why it cannot get on, as of the last time that it was weighed.
     pub(super) diagnostics: String,
     /// Whether it counts as running in its queue.
@@ -164,6 +165,7 @@ impl App {
             arrival,
             submitted_at: record.submitted_at,
             started_at: record.started_at,
+            losses: record.losses,
             diagnostics: String::new(),
             admitted: false,
             since,

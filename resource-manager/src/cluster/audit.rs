@@ -54,7 +54,10 @@ impl Cluster {
         for timer in self.timers.keys() {
             match timer {
                 Timer::Silence(name) => assert!(self.nodes.get(name).is_some()),
-                Timer::Feasibility(id) | Timer::Abandoned(id) | Timer::Claim(id) => {
+                Timer::Feasibility(id)
+                | Timer::Abandoned(id)
+                | Timer::Claim(id)
+                | Timer::Elsewhere(id) => {
                     assert!(!self.apps[id].is_ending())
                 }
                 Timer::Review => {}

@@ -91,7 +91,9 @@ impl Cluster {
             return Some(format!("for a node with the label {labels}: there is none"));
         }
         let with = if labels.is_empty() { labels } else { format!("the label {labels} and ") };
-        let Some(large) = labelled.find(|node| need.least.fits_in(&node.offers)) else {
+        let large = labelled.filter(|node| need.least.fits_in(&node.offers));
+        // One that is out of service will sooner be of use than one that is kept for others.
+        let Some(large) = large.min_by_key(|node| node.is_in_service()) else {
             return Some(format!("for a node with {with}{}: there is none", describe(&need.least)));
         };
         if need.avoid.contains(&large.info.name) {
@@ -99,6 +101,12 @@ impl Cluster {
                 "for a node that it may use: its master avoids {}",
                 large.info.name
             ));
+        }
+        if !large.is_in_service() {
+            let (name, trouble) = (&large.info.name, large.trouble.as_ref());
+            let state =
+                trouble.map_or("being drained".to_owned(), |why| format!("unavailable: {why}"));
+            return Some(format!("for a node that it may use: node {name} is {state}"));
         }
         let kept_for = match large.info.suits(&need.needs) {
             true => format!("queue {}", large.info.only_queues.join(" and ")),
@@ -110,7 +118,7 @@ impl Cluster {
     fn why_barred(&self, app: &App) -> Option<String> {
         Some(match self.bar(app, app.waiting_master())? {
             Bar::Recovery => "for the nodes to report to the restarted resource manager".to_owned(),
-            Bar::Leftovers => "for its preempted attempt to end".to_owned(),
+            Bar::Leftovers => "for its last attempt to end".to_owned(),
             Bar::Running(party, most) => {
                 format!(
                     "for another application to end: {} may run {most} at once",

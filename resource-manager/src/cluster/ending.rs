@@ -11,7 +11,6 @@ use bobbin_protocol::{AppId, ContainerId, Refusal, RefusalKind, Role};
 use super::access::authorize_owner;
 use super::app::{Outcome, Phase};
 use super::asks::Asks;
-use super::attempts::was_preempted;
 use super::input::{cut, cut_exit};
 use super::timers::Timer;
 use super::{AppRecord, Cluster, EndedApp, Message, Write};
@@ -65,7 +64,6 @@ impl Cluster {
         app.warned.remove(&id.number);
         let doom = container.doom.take();
         let node = container.report.node.clone();
-        let again = id.is_master() && was_preempted(container, &exit);
         let ending = app.is_ending();
         self.discharge(&node, id);
         if let Some(doom) = doom {
@@ -75,17 +73,11 @@ impl Cluster {
             self.contests.forget(id.app());
         }
         self.step.changed.insert(id.app());
-        if again && !ending {
-            self.requeue(id.app());
-        } else if id.is_master() {
-            let exit_code = match exit {
-                Exit::Code { code, .. } => Some(code),
-                Exit::Signal { signal, .. } => Some(signal.clamp(0, 127) + 128),
-                _ => None,
-            };
-            let did = format!("its master, on node {node}, {exit}");
+        if id.is_master() {
             self.tell_node(&node, RmToNode::Acknowledge(id));
-            self.end_app(id.app(), Outcome::of_master(exit_code, did));
+            if !ending {
+                self.master_ended(id.app(), &node, &exit);
+            }
         } else if ending {
             self.acknowledge(id.app(), id.number);
         } else {
@@ -119,6 +111,7 @@ impl Cluster {
         self.waiting.remove(&id);
         self.deadlines.cancel(&id);
         self.timers.cancel(&Timer::Feasibility(id));
+        self.timers.cancel(&Timer::Elsewhere(id));
         self.mind_client(id);
         if let Some(session) = session {
             let why = if why.is_empty() { "its application ended".to_owned() } else { why };

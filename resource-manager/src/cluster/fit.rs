@@ -43,6 +43,7 @@ impl Need {
     pub(super) fn suits(&self, node: &Node, queue: &str) -> bool {
         let kept_for = &node.info.only_queues;
         self.node.as_ref().is_none_or(|name| *name == node.info.name)
+            && node.is_in_service()
             && !self.avoid.contains(&node.info.name)
             && self.size().fits_in(node.info.capacity)
             && node.info.suits(&self.needs)
@@ -117,7 +118,7 @@ impl Cluster {
             let mut here = node.containers_of(app.account.app).filter_map(|id| app.container(id));
             here.any(|container| container.terms.spread == Some(group))
         };
-        node.session().is_some()
+        node.takes_work()
             && need.suits(node, &app.submission.queue)
             && !need.spread.is_some_and(shares_node)
     }

@@ -72,7 +72,7 @@ impl Index {
         self.free_to_all += node.free_to_all();
         self.kept.extend(node.is_kept().then(|| name.clone()));
         self.expected += usize::from(node.link == Link::Expected);
-        if node.session().is_some() {
+        if node.takes_work() {
             self.by_free.insert(node.free(), name);
             self.ranked.insert(node.rank());
         }

@@ -9,8 +9,8 @@ use bobbin_protocol::messages::{
 };
 
 use crate::limits::{
-    ACTIVITIES, APP_CONTAINERS, BRIEF_BYTES, COMMAND_BYTES, COUNTERS, LABEL_BYTES, LARGEST_NODE,
-    REASON_BYTES, SHAPES, SHIPPED_FILES, TAGS,
+    ACTIVITIES, APP_CONTAINERS, ATTEMPTS, BRIEF_BYTES, COMMAND_BYTES, COUNTERS, LABEL_BYTES,
+    LARGEST_NODE, REASON_BYTES, SHAPES, SHIPPED_FILES, TAGS,
 };
 use crate::queue::Resource;
 
@@ -18,6 +18,9 @@ pub(super) fn check_submission(submission: &Submission) -> Result<(), String> {
     check_label("--name", &submission.name)?;
     check_label("--unique", submission.unique.as_deref().unwrap_or_default())?;
     check_label("--queue", &submission.queue)?;
+    if !(1..=ATTEMPTS).contains(&submission.max_attempts) {
+        return Err(format!("--max-attempts must be from 1 to {ATTEMPTS}"));
+    }
     if let MasterPlace::Container(size) = submission.master {
         check_size("the master", size)?;
     }

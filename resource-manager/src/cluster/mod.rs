@@ -13,6 +13,7 @@ mod claims;
 mod containers;
 mod contests;
 mod diagnosis;
+mod drain;
 mod ending;
 mod entitlement;
 mod event;
@@ -60,9 +61,9 @@ pub use self::event::{Effects, Event, LogSource, Message, StreamId};
 pub(crate) use self::input::abridge;
 use self::nodes::Nodes;
 use self::queues::Queues;
-pub use self::record::{AppRecord, EndedApp, LiveApp, NodeRecord, Stored, Write};
+pub use self::record::{AppRecord, EndedApp, LiveApp, MasterLoss, NodeRecord, Stored, Write};
 pub use self::reports::{Census, Totals};
-use self::timers::{Timer, Timers, millis};
+use self::timers::{Timer, Timers};
 use crate::queue::QueuePolicy;
 use crate::{Config, limits};
 
@@ -76,9 +77,10 @@ pub struct Cluster {
     arrivals: u64,
     totals: Totals,
 
-    /// Unix milliseconds, and the users' timeouts that are set in them.
+    /// Unix milliseconds, and the users' timeouts and the drains' deadlines that are set in them.
     now: u64,
     deadlines: Timers<AppId>,
+    drains: Timers<NodeName>,
     /// Milliseconds for which the RM has run without a pause, and the waits for peers that are set
     /// in them: while the RM could not listen, nobody was silent.
     awake: u64,
@@ -162,6 +164,7 @@ impl Cluster {
             totals: Totals::default(),
             now,
             deadlines: Timers::default(),
+            drains: Timers::default(),
             awake: 0,
             timers: Timers::default(),
             nodes: Nodes::default(),
@@ -189,11 +192,7 @@ impl Cluster {
     /// Takes in `events`, which may be none, and the passing of time.
     #[must_use]
     pub fn step(&mut self, events: impl IntoIterator<Item = Event>, now: u64) -> Effects {
-        let gap = now.saturating_sub(self.now);
-        self.now += gap;
-        // With nobody being timed the RM sleeps for as long as it likes, and that is no pause.
-        self.awake +=
-            if self.timers.next().is_some() { gap.min(millis(limits::LONGEST_GAP)) } else { gap };
+        self.pass_time(now);
         for event in events {
             self.handle(event);
         }
@@ -227,10 +226,14 @@ impl Cluster {
 
     /// How long after the last step the next is due, if no event comes first.
     pub fn next_step_in(&self) -> Option<Duration> {
-        let longest = millis(limits::LONGEST_SLEEP);
+        let longest = self.longest_sleep();
         let timer = self.timers.next().map(|due| due.saturating_sub(self.awake).min(longest));
-        let deadline = self.deadlines.next().map(|due| due.saturating_sub(self.now));
-        timer.into_iter().chain(deadline).min().map(Duration::from_millis)
+        let deadlines = self.deadlines.next().into_iter().chain(self.drains.next());
+        deadlines
+            .map(|due| due.saturating_sub(self.now))
+            .chain(timer)
+            .min()
+            .map(Duration::from_millis)
     }
 
     fn expire(&mut self) {
@@ -241,6 +244,7 @@ impl Cluster {
                 Timer::Feasibility(id) => self.give_up_on_impossible(id),
                 Timer::Removal(id) => self.give_up_on_removal(id),
                 Timer::Claim(id) => self.claim_due(id),
+                Timer::Elsewhere(id) => _ = self.step.asking.insert(id),
                 Timer::Review => {}
                 Timer::Abandoned(id) => {
                     let why = format!(
@@ -252,16 +256,15 @@ impl Cluster {
             }
         }
         self.lose_nodes(&silent, "it fell silent");
+        while let Some(name) = self.drains.pop_due(self.now) {
+            self.end_drain(&name);
+        }
         while let Some(id) = self.deadlines.pop_due(self.now) {
             let timeout = self.apps[&id].submission.timeout.unwrap_or_default();
             let why =
                 format!("it ran past its --timeout of {}", humantime::Duration::from(timeout));
             self.end_app(id, Outcome::new(AppState::Killed, why));
         }
-    }
-
-    fn start_timer(&mut self, timer: Timer, after: Duration) {
-        self.timers.set(timer, self.awake.saturating_add(millis(after)));
     }
 
     fn send(&mut self, stream: StreamId, message: Message) {

@@ -21,7 +21,7 @@ impl Cluster {
     pub(super) fn register(
         &mut self,
         stream: StreamId,
-        Registration { info, instance, containers, apps }: Registration,
+        Registration { info, instance, containers, apps, trouble }: Registration,
     ) -> Result<(), Refusal> {
         let invalid = |why| Refusal::new(RefusalKind::Invalid, why);
         check_node(&info).map_err(invalid)?;
@@ -45,18 +45,20 @@ impl Cluster {
         let expected = known.is_some_and(|node| node.link == Link::Expected);
         let unchanged = known.is_some_and(|node| node.info == info);
         let resized = known.is_some_and(|node| node.info.capacity != info.capacity);
+        let drain_deadline = known.and_then(|node| Some(node.drain?.deadline));
         if let Some(earlier) = known.and_then(Node::session) {
             self.end_stream(earlier);
         }
 
         tracing::info!("node {name} joined from {} with {}", info.address, info.capacity);
-        let record = NodeRecord { info, instance };
+        let record = NodeRecord { info, instance, drain_deadline };
         if !unchanged {
             self.step.effects.writes.push(Write::Node(Box::new(record.clone())));
             self.step.nodes_changed = true;
             self.contests.clear();
         }
         self.nodes.admit(record, Link::Open(stream));
+        self.hear_health(&name, trouble);
         self.queues.resolve(&self.nodes.index().capacity);
         self.streams.insert(stream, Stream::Node(name.clone()));
         self.start_timer(Timer::Silence(name.clone()), self.config.node_timeout);
@@ -67,6 +69,7 @@ impl Cluster {
             RmToNode::HeartbeatEvery(self.config.node_timeout / HEARTBEATS_PER_TIMEOUT),
         );
         self.reconcile(&name, containers, apps, expected);
+        self.clear_if_given_up(&name);
         if resized {
             self.doubt_waiting_apps();
         }
@@ -145,6 +148,7 @@ impl Cluster {
         match message {
             NodeToRm::Changed(container) => self.container_changed(name, container),
             NodeToRm::AppRemoved(id) => self.app_removed(name, id),
+            NodeToRm::Health(trouble) => self.hear_health(name, trouble),
             NodeToRm::Leaving => self.lose_nodes(std::slice::from_ref(name), "it left"),
             _ => {}
         }
@@ -219,6 +223,7 @@ impl Cluster {
             tracing::warn!("node {name} is lost: {why}");
             self.step.effects.writes.push(Write::ForgetNode(name.clone()));
             self.timers.cancel(&Timer::Silence(name.clone()));
+            self.drains.cancel(name);
             if let Some(session) = node.session() {
                 self.end_stream(session);
             }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use bobbin_protocol::messages::{NodeInfo, NodeReport, NodeState};
 use bobbin_protocol::{AppId, ContainerId, NodeName, Resources};
 
+use super::drain::Drain;
 use super::fit::Need;
 use super::index::{BySize, Index, Rank};
 use super::queues::Account;
@@ -44,6 +45,9 @@ pub(super) struct Node {
     pub(super) info: NodeInfo,
     pub(super) instance: u128,
     pub(super) link: Link,
+    pub(super) drain: Option<Drain>,
+    /// Why it says that it should be given nothing new.
+    pub(super) trouble: Option<String>,
     /// What takes room on it. That includes containers that nobody wants, until they have ended.
     pub(super) containers: BTreeMap<ContainerId, Charge>,
     /// Its capacity, countable resources included.
@@ -66,9 +70,36 @@ impl Node {
         !(self.info.only_queues.is_empty() && self.info.only_for.is_empty())
     }
 
+    pub(super) fn takes_work(&self) -> bool {
+        self.session().is_some() && self.is_in_service()
+    }
+
+    pub(super) fn is_in_service(&self) -> bool {
+        self.drain.is_none() && self.trouble.is_none()
+    }
+
+    /// Whether the deadline of its drain has passed.
+    pub(super) fn is_given_up(&self) -> bool {
+        self.drain.is_some_and(|drain| drain.overdue)
+    }
+
+    fn state(&self) -> NodeState {
+        let away = |why: &str| NodeState::Unavailable(why.to_owned());
+        let unneeded = self.containers.is_empty() && (self.apps.is_empty() || self.is_given_up());
+        match (self.drain, self.link) {
+            (Some(_), Link::Open(_) | Link::Broken) if unneeded => NodeState::Drained,
+            (Some(Drain { deadline, .. }), _) => NodeState::Draining { deadline },
+            (None, Link::Open(_)) => self.trouble.as_deref().map_or(NodeState::Running, away),
+            (None, Link::Broken) => away("its connection ended"),
+            (None, Link::Expected) => {
+                away("it has not connected since the resource manager started")
+            }
+        }
+    }
+
     /// What it has free that any application could be given.
     pub(super) fn free_to_all(&self) -> Resources {
-        let open = self.session().is_some() && !self.is_kept();
+        let open = self.takes_work() && !self.is_kept();
         if open { usable(self.free()) } else { Resources::default() }
     }
 
@@ -127,8 +158,9 @@ impl Nodes {
         &self.index
     }
 
+    /// The nodes that masters are told of.
     pub(super) fn infos(&self) -> impl Iterator<Item = NodeInfo> {
-        self.iter().map(|node| node.info.clone())
+        self.iter().filter(|node| !node.is_given_up()).map(|node| node.info.clone())
     }
 
     /// The nodes that can start a container of size `need` now, the least loaded first.
@@ -209,7 +241,8 @@ impl Nodes {
     }
 
     /// Adds a node, or renews what is known of one while keeping what it holds.
-    pub(super) fn admit(&mut self, NodeRecord { info, instance }: NodeRecord, link: Link) {
+    pub(super) fn admit(&mut self, record: NodeRecord, link: Link) {
+        let NodeRecord { info, instance, drain_deadline } = record;
         let name = info.name.clone();
         self.untag(&name);
         for tag in tags(&info) {
@@ -224,6 +257,8 @@ impl Nodes {
             info,
             instance,
             link,
+            drain: drain_deadline.map(|deadline| Drain { deadline, overdue: false }),
+            trouble: None,
             containers: BTreeMap::new(),
             offers,
             used: Amounts::default(),
@@ -248,6 +283,14 @@ impl Nodes {
 
     pub(super) fn set_link(&mut self, name: &NodeName, link: Link) {
         self.update(name, |node| node.link = link);
+    }
+
+    pub(super) fn set_drain(&mut self, name: &NodeName, drain: Option<Drain>) {
+        self.update(name, |node| node.drain = drain);
+    }
+
+    pub(super) fn set_trouble(&mut self, name: &NodeName, trouble: Option<String>) {
+        self.update(name, |node| node.trouble = trouble);
     }
 
     /// Notes whether an application may have files on a node.
@@ -296,14 +339,9 @@ impl Nodes {
     }
 
     pub(super) fn reports(&self) -> Vec<NodeReport> {
-        let away = |why: &str| NodeState::Unavailable(why.to_owned());
         let live = self.iter().map(|node| NodeReport {
             info: node.info.clone(),
-            state: match node.link {
-                Link::Open(_) => NodeState::Running,
-                Link::Broken => away("its connection ended"),
-                Link::Expected => away("it has not connected since the resource manager started"),
-            },
+            state: node.state(),
             used: resources(&node.used),
             counted: counts(&node.used),
             containers: node.containers.len() as u32,

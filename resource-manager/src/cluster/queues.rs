@@ -82,6 +82,8 @@ pub(super) struct Queue {
     pub(super) master_share: f64,
     /// Its own, or the sum of its children's where that is more.
     pub(super) guarantee: Amounts,
+    /// The sum of its children's.
+    pub(super) guaranteed_beneath: Amounts,
     pub(super) cap: Cap,
     pub(super) user_cap: Cap,
     pub(super) tally: Tally,
@@ -156,6 +158,7 @@ impl Queues {
             shares,
             master_share,
             guarantee,
+            guaranteed_beneath: Amounts::default(),
             cap,
             user_cap,
             tally,
@@ -178,6 +181,7 @@ impl Queues {
             let own = own.iter().filter(|_| !queue.removed);
             let own: Amounts = own.map(|(name, &amount)| (Resource::named(name), amount)).collect();
             queue.guarantee = queue.cap.clip(&own.at_least(&beneath[index]), &Amounts::default());
+            queue.guaranteed_beneath = beneath[index].clone();
             if let Some(parent) = queue.parent {
                 beneath[parent.0] += &queue.guarantee;
             }

@@ -41,6 +41,19 @@ pub struct LiveApp {
     pub attempt: u32,
     /// Where that attempt's master was placed.
     pub master_node: Option<NodeName>,
+    /// Its recently lost masters, oldest first, but for the preempted ones.
+    pub losses: Vec<MasterLoss>,
+}
+
+/// A master that ended without deciding its application's outcome.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MasterLoss {
+    /// When, in Unix milliseconds.
+    pub at: u64,
+    /// Where it ran.
+    pub node: NodeName,
+    /// Whether it used up an attempt.
+    pub counts: bool,
 }
 
 /// An application that has ended. Its command, which may be large or secret, is not kept.
@@ -59,6 +72,8 @@ pub struct NodeRecord {
     pub info: NodeInfo,
     /// What tells it from another node of the same name.
     pub instance: u128,
+    /// If it is being drained, when the wait ends, in Unix milliseconds.
+    pub drain_deadline: Option<u64>,
 }
 
 /// One change to the store.

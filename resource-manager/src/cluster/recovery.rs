@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use bobbin_protocol::messages::{AppReport, AppState, MasterPlace, Progress};
+use bobbin_protocol::messages::{AppReport, AppState, Exit, MasterPlace, Progress};
 use bobbin_protocol::{AppId, ContainerId, Resources};
 
-use super::app::{Outcome, Phase, Terms};
+use super::app::{Phase, Terms};
 use super::nodes::Link;
 use super::sizes::amounts;
 use super::timers::Timer;
@@ -17,6 +17,9 @@ impl Cluster {
     pub(super) fn restore(&mut self, stored: Stored) {
         self.recovering = !stored.nodes.is_empty();
         for (name, record) in stored.nodes {
+            if let Some(deadline) = record.drain_deadline {
+                self.drains.set(name.clone(), deadline);
+            }
             self.nodes.admit(record, Link::Expected);
             self.start_timer(Timer::Silence(name), self.config.node_timeout.max(LEAST_REJOIN_WAIT));
         }
@@ -59,8 +62,7 @@ impl Cluster {
                 Some(command),
             );
         } else {
-            let why = format!("its master was lost with node {node}");
-            self.end_app(id, Outcome::new(AppState::Failed, why));
+            self.master_ended(id, &node, &Exit::NodeLost);
         }
     }
 

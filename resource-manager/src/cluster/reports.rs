@@ -18,7 +18,7 @@ use crate::limits::ENDED_CONTAINERS;
 pub struct Census {
     /// Nodes that can be given work.
     pub running_nodes: usize,
-    /// Nodes that are out of touch, but not yet lost.
+    /// Nodes that are out of touch, draining or drained, but not lost.
     pub unavailable_nodes: usize,
     /// Lost nodes that are still listed.
     pub lost_nodes: usize,
@@ -59,7 +59,7 @@ pub struct Totals {
 impl Cluster {
     /// Counts everything, so it is for a scrape and not for every step.
     pub fn census(&self) -> Census {
-        let running_nodes = self.nodes.iter().filter(|node| node.session().is_some()).count();
+        let running_nodes = self.nodes.iter().filter(|node| node.takes_work()).count();
         let accepted_apps =
             self.apps.values().filter(|app| app.state() == AppState::Accepted).count();
         Census {
@@ -239,6 +239,7 @@ impl App {
                 started_at: self.started_at,
                 attempt: self.attempt.number,
                 master_node: self.master().map(|master| master.report.node.clone()),
+                losses: self.losses.clone(),
             });
         };
         let mut report = AppReport {

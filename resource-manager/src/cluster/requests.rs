@@ -48,6 +48,8 @@ impl Cluster {
             (RmRequest::Nodes, _) => Message::Nodes(self.nodes.reports()),
             (RmRequest::Kill { app, reason }, _) => self.kill(role, app, reason)?,
             (RmRequest::Conclude { app, exit_code }, _) => self.conclude(role, app, exit_code)?,
+            (RmRequest::Drain { node, within }, _) => self.drain(&node, Some(within))?,
+            (RmRequest::Undrain(node), _) => self.drain(&node, None)?,
             (RmRequest::Watch(id), _) => return self.watch(stream, id),
             (RmRequest::ReadLog(request), _) => return self.read_log(stream, role, request),
             (RmRequest::NodeSession(registration), _) => {

@@ -1,14 +1,15 @@
 //! Reloading the settings, and reporting on the queues.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bobbin_protocol::messages::QueueReport;
 use bobbin_protocol::{Refusal, RefusalKind};
 
-use super::queues::ROOT;
+use super::queues::{Queue, ROOT};
+use super::sizes::describe_one;
 use super::{Cluster, Message};
 use crate::Config;
-use crate::queue::Amounts;
+use crate::queue::{Amounts, Resource};
 
 impl Cluster {
     /// Applies all of `config` that can change while the RM runs, or none of it.
@@ -42,10 +43,44 @@ impl Cluster {
         notes.extend(stranded.into_iter().map(|(name, apps)| {
             format!("queue {name} takes no more applications; the {apps} that it has will run on")
         }));
+        let doubts = self.queues.iter().flat_map(|(_, queue)| self.notes_on(queue));
+        notes.extend(doubts.collect::<BTreeSet<_>>());
         tracing::info!("the settings were reloaded");
         self.contests.clear();
         self.step.roomier = true;
         Ok(Message::Reloaded(notes))
+    }
+
+    /// What the file alone cannot show to be a mistake, since it depends on the nodes.
+    fn notes_on(&self, queue: &Queue) -> Vec<String> {
+        let capacity = &self.nodes.index().capacity;
+        if queue.parent.is_none() || queue.removed || capacity.is_empty() {
+            return Vec::new();
+        }
+        let own = queue.guarantee.clone().minus(&queue.guaranteed_beneath);
+        let guaranteed = own.iter().map(|(resource, _)| resource);
+        let capped = queue.cap.0.keys().chain(queue.user_cap.0.keys());
+        let named = guaranteed.chain(capped.map(|name| Resource::named(name)));
+        let absent: BTreeSet<_> =
+            named.filter(|&it| capacity.get(it) == 0).map(Resource::name).collect();
+        let absent = absent.into_iter().map(|name| {
+            format!("queue {} names `{name}`, which no node has: is it misspelt?", queue.name)
+        });
+        let parent = queue.parent.map(|id| &self.queues[id]);
+        let most = parent.map(|it| it.cap.clip(capacity, &Amounts::default())).unwrap_or_default();
+        let short = queue.guarantee.iter().filter_map(|(resource, _)| {
+            let parent = parent?;
+            let (all, most) = (parent.guaranteed_beneath.get(resource), most.get(resource));
+            let (whose, holder) = match parent.parent {
+                Some(_) => (format!("the guarantees within {}", parent.name), "it may hold"),
+                None => ("the guarantees".to_owned(), "the cluster has"),
+            };
+            (all > most && capacity.get(resource) > 0).then(|| {
+                let (all, most) = (describe_one(resource, all), describe_one(resource, most));
+                format!("{whose} come to {all}, and {holder} {most}: not all can be met")
+            })
+        });
+        absent.chain(short).collect()
     }
 
     pub(super) fn queue_reports(&self) -> Vec<QueueReport> {
@@ -74,6 +109,7 @@ impl Cluster {
                 running_apps: queue.tally.running as u64,
                 waiting_apps: (queue.tally.apps - queue.tally.running) as u64,
                 waiting_containers: waiting.get(&id).copied().unwrap_or(0),
+                notes: self.notes_on(queue),
             })
             .collect();
         reports.sort_by(|a, b| a.name.split('/').cmp(b.name.split('/')));

@@ -55,6 +55,7 @@ impl Cluster {
             started_at: (submission.master == MasterPlace::Client).then_some(self.now),
             attempt: 1,
             master_node: None,
+            losses: Vec::new(),
             submission,
         };
         self.add_app(id, record);

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use bobbin_protocol::{AppId, NodeName};
 
+use super::Cluster;
+use crate::limits::{HEARTBEATS_PER_TIMEOUT, LEAST_REJOIN_WAIT, LONG_PAUSE, LONGEST_SLEEP};
+
 /// A wait for a peer.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Timer {
@@ -18,6 +21,8 @@ pub(super) enum Timer {
     Removal(AppId),
     /// For the victims of an application's claim to leave, or for it to use the room.
     Claim(AppId),
+    /// For room on a node that has lost none of an application's masters.
+    Elsewhere(AppId),
     /// For the next review to be allowed.
     Review,
 }
@@ -39,6 +44,13 @@ impl<K: Clone + Ord> Timers<K> {
         self.cancel(&key);
         self.by_key.insert(key.clone(), due);
         self.by_time.insert((due, key));
+    }
+
+    /// Has `key` fall due no sooner than `due`.
+    fn put_off(&mut self, key: K, due: u64) {
+        if self.by_key.get(&key).is_some_and(|&set| set < due) {
+            self.set(key, due);
+        }
     }
 
     pub(super) fn cancel(&mut self, key: &K) {
@@ -64,6 +76,33 @@ impl<K: Clone + Ord> Timers<K> {
         let (_, key) = self.by_time.pop_first()?;
         self.by_key.remove(&key);
         Some(key)
+    }
+}
+
+impl Cluster {
+    pub(super) fn start_timer(&mut self, timer: Timer, after: Duration) {
+        self.timers.set(timer, self.awake.saturating_add(millis(after)));
+    }
+
+    /// How many milliseconds the RM may sleep while it is timing a peer. It is short beside the
+    /// node timeout, so that a pause can be told from a sleep before it has cost a node.
+    pub(super) fn longest_sleep(&self) -> u64 {
+        millis(LONGEST_SLEEP.min(self.config.node_timeout / HEARTBEATS_PER_TIMEOUT))
+    }
+
+    /// Moves the clocks on. The RM's own pause counts against no peer.
+    pub(super) fn pass_time(&mut self, now: u64) {
+        let gap = now.saturating_sub(self.now);
+        self.now += gap;
+        // With nobody being timed the RM sleeps for as long as it likes, and that is no pause.
+        let timing = self.timers.next().is_some();
+        self.awake += if timing { gap.min(self.longest_sleep() * 3 / 2) } else { gap };
+        if gap > millis(LONG_PAUSE) {
+            let rejoined = self.awake + millis(LEAST_REJOIN_WAIT);
+            for node in self.nodes.iter() {
+                self.timers.put_off(Timer::Silence(node.info.name.clone()), rejoined);
+            }
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use redb::WriteTransaction;
 use tempfile::TempDir;
 
 use super::*;
-use crate::cluster::{AppRecord, EndedApp, LiveApp, NodeRecord};
+use crate::cluster::{AppRecord, EndedApp, LiveApp, MasterLoss, NodeRecord};
 
 const SIZE: Resources = Resources::new(Cores(5), Memory(6));
 
@@ -28,6 +28,7 @@ fn live() -> AppRecord {
         priority: -2,
         unique: None,
         timeout: None,
+        max_attempts: 3,
         command: Command { program, args: Vec::new(), env: BTreeMap::new(), files: Vec::new() },
         master: MasterPlace::Container(SIZE),
         workers: Vec::new(),
@@ -39,6 +40,7 @@ fn live() -> AppRecord {
         started_at: Some(9),
         attempt: 10,
         master_node: Some(node("n").info.name),
+        losses: vec![MasterLoss { at: 11, node: node("n").info.name, counts: true }],
     })
 }
 
@@ -80,7 +82,7 @@ fn node(name: &str) -> NodeRecord {
         only_queues,
         only_for,
     };
-    NodeRecord { info, instance: 12 }
+    NodeRecord { info, instance: 12, drain_deadline: Some(13) }
 }
 
 fn put(number: u32, record: AppRecord) -> Write {
@@ -212,12 +214,12 @@ fn the_files_size_follows_what_is_kept_and_not_what_has_passed_through() {
 /// The tables are spelt out again here, so that a change to their names or types fails.
 #[test]
 fn the_first_format_keeps_its_tables_and_its_bytes() {
-    let live_bytes = b"\x01\x00\x03ann\x07\x02pi\x01q\x03\x00\x00\x01\x02sh\x00\x00\x00\
-                       \x00\x05\x06\x00\x08\x01\x09\x0a\x01\x01n";
+    let live_bytes = b"\x01\x00\x03ann\x07\x02pi\x01q\x03\x00\x00\x03\x01\x02sh\x00\x00\x00\
+                       \x00\x05\x06\x00\x08\x01\x09\x0a\x01\x01n\x01\x0b\x01n\x01";
     let ended_bytes = b"\x01\x01\x07\xac\x02\x01\x02pi\x03ann\x01q\x01\x04\x03why\x00\
                         \x08\x01\x09\x01\x0a\x00\x00\x00\x00\x00\x00";
     let node_bytes = b"\x01\x01n\x00\x7f\x00\x00\x01\x0a\x00\x7f\x00\x00\x01\x0b\
-                       \x01r\x05\x06\x03arm\x01\x01k\x01v\x01\x03gpu\x02\x01\x01q\x00\x0c";
+                       \x01r\x05\x06\x03arm\x01\x01k\x01v\x01\x03gpu\x02\x01\x01q\x00\x0c\x01\x0d";
     assert_eq!(encode(&live()).unwrap(), live_bytes);
     assert_eq!(encode(&ended()).unwrap(), ended_bytes);
     assert_eq!(encode(&node("n")).unwrap(), node_bytes);

@@ -29,6 +29,7 @@ pub(crate) fn job() -> Submission {
         priority: 0,
         unique: None,
         timeout: None,
+        max_attempts: 3,
         command: command(),
         master: MasterPlace::Container(MASTER),
         workers: Vec::new(),
@@ -63,7 +64,7 @@ pub(crate) fn registration(name: &str, capacity: Resources) -> Registration {
         only_queues: Vec::new(),
         only_for: Vec::new(),
     };
-    Registration { info, instance: 1, containers: Vec::new(), apps: Vec::new() }
+    Registration { info, instance: 1, containers: Vec::new(), apps: Vec::new(), trouble: None }
 }
 
 pub(crate) fn code(code: i32) -> Exit {

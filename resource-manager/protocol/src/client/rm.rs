@@ -1,6 +1,7 @@
 //! The client of the RM.
 
 use std::path::Path;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncReadExt;
@@ -10,7 +11,9 @@ use crate::messages::{
     AppReport, LogRequest, NodeReport, QueueReport, RmRequest, ShippedFile, Submission, Submitted,
     Welcome,
 };
-use crate::{AppId, Connection, Dialer, Error, LogReader, Profile, Receiver, Role, Sender};
+use crate::{
+    AppId, Connection, Dialer, Error, LogReader, NodeName, Profile, Receiver, Role, Sender,
+};
 
 /// One connection to the RM. Clones share it. Each method is a request of [`RmRequest`].
 #[derive(Clone)]
@@ -115,6 +118,16 @@ impl RmClient {
     /// Has the RM read its settings file again, and gives its notes on what that did.
     pub async fn reload(&self) -> Result<Vec<String>, Error> {
         self.call(RmRequest::Reload).await
+    }
+
+    /// Gives a node no more work, and has what it still runs stopped after `within`.
+    pub async fn drain(&self, node: NodeName, within: Duration) -> Result<(), Error> {
+        self.call(RmRequest::Drain { node, within }).await
+    }
+
+    /// Gives a draining or drained node work again.
+    pub async fn undrain(&self, node: NodeName) -> Result<(), Error> {
+        self.call(RmRequest::Undrain(node)).await
     }
 
     /// Opens the session of the attempt whose credential made this connection.

@@ -80,6 +80,9 @@ pub struct Submission {
     pub unique: Option<String>,
     /// How long after submission the RM ends it.
     pub timeout: Option<Duration>,
+    /// The application fails once this many of its masters, within a day, were ended by a signal
+    /// or could not start. Those that the cluster took away do not count.
+    pub max_attempts: u32,
     /// The master's command.
     pub command: Command,
     /// Where the master runs.
@@ -132,7 +135,7 @@ pub enum AppState {
     Running,
     /// Its master exited with 0.
     Succeeded,
-    /// Its master exited otherwise, could not start, or was lost.
+    /// Its master exited otherwise, or it ran out of attempts.
     Failed,
     /// It was killed, or ran past its timeout.
     Killed,
@@ -295,6 +298,13 @@ pub enum NodeState {
     Unavailable(String),
     /// It has been silent for too long, or has left.
     Lost,
+    /// It is given nothing new, and what it has is waited for.
+    Draining {
+        /// When the wait ends, in Unix milliseconds.
+        deadline: u64,
+    },
+    /// It is given nothing new, and has nothing left that is waited for.
+    Drained,
 }
 
 /// A node, as the RM knows it.

@@ -81,6 +81,8 @@ pub struct Registration {
     pub containers: Vec<HeldContainer>,
     /// Every application that has a folder on it.
     pub apps: Vec<AppId>,
+    /// As in [`NodeToRm::Health`].
+    pub trouble: Option<String>,
 }
 
 /// An order to start a container.
@@ -112,6 +114,8 @@ pub enum NodeToRm {
     AppRemoved(AppId),
     /// It is shutting down for good, and has stopped its containers.
     Leaving,
+    /// Why it should be given no new container, or nothing once it is well again.
+    Health(Option<String>),
 }
 
 /// What the RM tells an NM.

@@ -32,4 +32,6 @@ pub struct QueueReport {
     pub waiting_apps: u64,
     /// How many containers its masters wait for.
     pub waiting_containers: u64,
+    /// What in its settings cannot be honoured, or has no effect, with the nodes that there are.
+    pub notes: Vec<String>,
 }

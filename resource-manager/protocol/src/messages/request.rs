@@ -1,10 +1,12 @@
 //! The requests that open a stream.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Registration, Submission};
-use crate::{AppId, BlobHash, ContainerId};
+use crate::{AppId, BlobHash, ContainerId, NodeName};
 
 /// A request to the RM. "Users" are the admin and named users.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +64,15 @@ pub enum RmRequest {
     /// From the admin: has the RM read its settings file again. The reply is a `Vec<String>` of
     /// notes on what that did. If it is refused, nothing has changed.
     Reload,
+    /// From the admin: gives a node no more work. The reply, `()`, comes once that is stored.
+    Drain {
+        /// The node.
+        node: NodeName,
+        /// How long from now its containers, and the applications with files there, are waited for.
+        within: Duration,
+    },
+    /// From the admin: gives a draining or drained node work again. The reply is `()`.
+    Undrain(NodeName),
 }
 
 /// A request to an NM.

@@ -51,7 +51,13 @@ fn check(parts: &[String], golden: &str) {
 #[test]
 fn requests_keep_their_bytes() {
     let (containers, apps) = (vec![held()], vec![APP]);
-    let registration = Registration { info: node(), instance: 1 << 70, containers, apps };
+    let registration = Registration {
+        info: node(),
+        instance: 1 << 70,
+        containers,
+        apps,
+        trouble: Some("why".into()),
+    };
     let to_rm = variants([
         RmRequest::Upload { hash: hash(), len: 7 },
         RmRequest::Download(hash()),
@@ -67,6 +73,8 @@ fn requests_keep_their_bytes() {
         RmRequest::MasterSession,
         RmRequest::Queues,
         RmRequest::Reload,
+        RmRequest::Drain { node: node().name, within: Duration::from_secs(36) },
+        RmRequest::Undrain(node().name),
     ]);
     let files = vec![FileRanges { path: "p".into(), ranges: vec![(8, 9)] }];
     let to_node = variants([
@@ -127,6 +135,7 @@ fn sessions_keep_their_bytes() {
             NodeToRm::Changed(held()),
             NodeToRm::AppRemoved(APP),
             NodeToRm::Leaving,
+            NodeToRm::Health(Some("why".into())),
         ]),
         variants([
             RmToNode::HeartbeatEvery(Duration::from_secs(2)),
@@ -177,7 +186,13 @@ fn the_enums_inside_messages_keep_their_bytes() {
             ContainerState::Running { pid: 7 },
             ContainerState::Ended(Exit::NodeLost),
         ]),
-        variants([NodeState::Running, NodeState::Unavailable("why".into()), NodeState::Lost]),
+        variants([
+            NodeState::Running,
+            NodeState::Unavailable("why".into()),
+            NodeState::Lost,
+            NodeState::Draining { deadline: 37 },
+            NodeState::Drained,
+        ]),
         variants([LogStream::Stdout, LogStream::Stderr]),
         variants([Unsupported, Forbidden, NotFound, Invalid, Unavailable, RefusalKind::Failed]),
     ];

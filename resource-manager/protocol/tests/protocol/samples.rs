@@ -58,6 +58,7 @@ pub(crate) fn queue() -> QueueReport {
         running_apps: 30,
         waiting_apps: 31,
         waiting_containers: 32,
+        notes: vec!["note".into()],
     }
 }
 
@@ -69,6 +70,7 @@ pub(crate) fn submission() -> Submission {
         priority: -2,
         unique: Some("u".into()),
         timeout: Some(Duration::new(8, 9)),
+        max_attempts: 35,
         command: Command { files: vec![file()], ..command() },
         master: MasterPlace::Container(SMALL),
         workers: vec![shape()],

@@ -43,7 +43,7 @@ fn a_masters_exit_gives_the_code_and_the_diagnostics() {
         (Exit::NotStarted("it is for arm".into()), None, "could not start: it is for arm"),
     ] {
         let mut bench = Bench::new(&[("a", NODE)]);
-        bench.submit(job());
+        bench.submit(Submission { max_attempts: 1, ..job() });
         bench.exit("a", 1, 1, exit);
         bench.removed("a", 1);
         let report = bench.status(1);

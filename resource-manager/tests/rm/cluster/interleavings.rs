@@ -164,7 +164,14 @@ impl World {
             6..14 => (0..=y % 6).for_each(|_| self.obey(node)),
             14..16 => {
                 let id = self.nodes[node].live().nth(y % 3).map(|it| it.id);
-                let message = id.and_then(|id| self.nodes[node].end(id, code(y as i32 % 2)));
+                let exit = match y % 7 {
+                    0 => Exit::Signal { signal: 9, stderr: String::new() },
+                    1 => Exit::NotStarted("no".into()),
+                    2 => Exit::Stopped("no".into()),
+                    3 => Exit::OverLimit("no".into()),
+                    _ => code(y as i32 % 2),
+                };
+                let message = id.and_then(|id| self.nodes[node].end(id, exit));
                 self.say(node, message);
             }
             16 if y % 3 == 0 => {
@@ -185,6 +192,15 @@ impl World {
                 let effects = self.rig.restart();
                 self.take_in(effects);
             }
+            34 => {
+                let node = format!("n{node}").parse().unwrap();
+                let request = match y % 3 {
+                    0 => RmRequest::Undrain(node),
+                    _ => RmRequest::Drain { node, within: Duration::from_millis(50 * y as u64) },
+                };
+                self.request(Role::Admin, request);
+            }
+            35 => self.say(node, Some(NodeToRm::Health((y % 2 == 0).then(|| "ill".into())))),
             32 => {
                 let (stream, _) = self.rig.request(Role::Admin, RmRequest::Reload);
                 self.events.push(Event::Reload(stream, Box::new(SETTINGS[y % 2].parse().unwrap())));
@@ -263,7 +279,7 @@ proptest! {
 
     #[test]
     fn the_books_balance_every_application_ends_once_and_a_script_replays(
-        script in prop::collection::vec(((0u8..34, 0usize..60, 0usize..60), any::<bool>()), 0..250),
+        script in prop::collection::vec(((0u8..36, 0usize..60, 0usize..60), any::<bool>()), 0..250),
     ) {
         let mut world = run(&script);
         let listed: Vec<_> = world.rig.list().iter().map(|app| (app.id, app.state)).collect();

@@ -1,10 +1,12 @@
 //! Scenarios against the core. Each action gives all that was stored and sent, a line for each.
 
 mod admission;
+mod attempts;
 mod bench;
 mod clients;
 mod constraints;
 mod crowds;
+mod drain;
 mod ending;
 mod interleavings;
 mod job;

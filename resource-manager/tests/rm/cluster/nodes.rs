@@ -41,11 +41,21 @@ fn a_node_that_leaves_is_lost_at_once() {
 }
 
 #[test]
-fn an_application_fails_with_its_masters_node() {
-    let mut bench = Bench::running(job());
-    assert_says(&bench.node("a", NodeToRm::Leaving), "b: remove", "1");
-    bench.removed("b", 1);
-    assert_eq!(bench.status(1).diagnostics, "its master, on node a, was lost with its node");
+fn a_node_in_trouble_keeps_what_it_has_and_is_given_nothing_until_it_is_well() {
+    let mut bench = Bench::new(&[("a", NODE)]);
+    bench.submit(job());
+    assert_eq!(bench.node("a", NodeToRm::Health(Some("its disk\nis full".into()))), NOTHING);
+    assert_eq!(bench.nodes()[0].state, NodeState::Unavailable("its disk is full".into()));
+    assert_eq!(bench.submit(job()), ["store 2", "user: submitted 2"]);
+    let containers = vec![bench.held(1, 1, RUNNING)];
+    let trouble = Some("its disk is full".into());
+    let lines = bench.join(Registration { containers, trouble, ..registration("a", NODE) });
+    assert_eq!((&lines[3..], bench.pass(60_000)), (&[][..], vec![]));
+    assert_eq!(
+        bench.status(2).diagnostics,
+        "waiting for a node that it may use: node a is unavailable: its disk is full"
+    );
+    assert_eq!(bench.node("a", NodeToRm::Health(None)), ["store 2", "a: launch 2.1"]);
 }
 
 #[test]
@@ -54,6 +64,19 @@ fn the_resource_managers_own_pause_loses_no_node() {
     bench.rig.now += 3_600_000;
     assert_eq!(bench.step(Vec::new()), NOTHING);
     assert_eq!(bench.pass(60_000), NOTHING);
+}
+
+#[test]
+fn a_pause_loses_no_node_however_short_the_timeout_and_a_dead_one_is_still_found() {
+    for (pause, grace) in [(400, 200), (2_000, 200), (60_000, 4_999)] {
+        let mut bench =
+            Bench::configured("node_timeout = '500ms'".parse().unwrap(), &[("a", NODE)]);
+        bench.beating.clear();
+        bench.pass(100);
+        bench.rig.now += pause;
+        assert_eq!([bench.step(Vec::new()), bench.pass(grace)].concat(), NOTHING, "{pause}");
+        assert_eq!(bench.pass(50), ["forget a", "a: end"], "{pause}");
+    }
 }
 
 #[test]

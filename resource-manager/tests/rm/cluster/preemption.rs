@@ -269,7 +269,7 @@ fn the_next_attempt_waits_until_the_last_one_has_gone() {
     let mut bench = stopping_a_master();
     bench.kill(2);
     bench.exit("a", 1, 1, code(1));
-    assert_eq!(bench.status(1).diagnostics, "waiting for its preempted attempt to end");
+    assert_eq!(bench.status(1).diagnostics, "waiting for its last attempt to end");
     assert_says(&bench.exit("a", 1, 2, code(1)), "a: launch", "1.1");
 }
 

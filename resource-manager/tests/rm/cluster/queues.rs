@@ -146,3 +146,18 @@ fn mistakes_in_the_queues_are_named() {
         assert!(error.contains(says), "{queues}: {error}");
     }
 }
+
+#[test]
+fn guarantees_that_pass_the_cluster_and_resources_that_no_node_has_are_noted() {
+    let mut sim = Sim::new("", [node("a", slots(2)), node("b", slots(2))]);
+    let settings = "[queues.a]\nguarantee = { cores = 4 }\n[queues.b]\nguarantee = '50%'\n\
+                    [queues.c]\ncap = { gpus = 1 }";
+    let over = "the guarantees come to 6 cores, and the cluster has 4 cores: not all can be met";
+    let absent = "queue c names `gpus`, which no node has: is it misspelt?";
+    assert_eq!(sim.reload(settings), Message::Reloaded(vec![absent.into(), over.into()]));
+    let notes =
+        |sim: &mut Sim| sim.queues().into_iter().flat_map(|it| it.notes).collect::<Vec<_>>();
+    assert_eq!(notes(&mut sim), [over, over, absent]);
+    sim.join(node("c", slots(4)));
+    assert_eq!(notes(&mut sim), [absent]);
+}

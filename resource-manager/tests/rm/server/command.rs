@@ -128,7 +128,8 @@ async fn queues_shows_what_each_holds_and_may_hold() {
         String::from_utf8(print(&["queues"])).unwrap(),
         "NAME    STATE   POLICY  WEIGHT  USED                   GUARANTEE  CAP                RUNNING  WAITING\n\
          eng     parent  fair    1       cores=0.1,memory=512m  gpu=1      cores=1,memory=2g  1        0\n\
-         eng/ml  open    fair    2       cores=0.1,memory=512m  gpu=1      -                  1        0\n"
+         eng/ml  open    fair    2       cores=0.1,memory=512m  gpu=1      -                  1        0\n\
+         note: queue eng/ml names `gpu`, which no node has: is it misspelt?\n"
     );
     let json: serde_json::Value = serde_json::from_slice(&print(&["queues", "--json"])).unwrap();
     assert_eq!(json[0]["cap"], serde_json::json!({ "cores": 1.0, "memory_bytes": 2u64 << 30 }));
