@@ -53,7 +53,7 @@ impl Cache {
             let _ = fs::remove_file(folder.join(name));
         }
         let cache = Self { folder, cap, entries: Mutex::default() };
-        cache.evict();
+        cache.evict(cap);
         Arc::new(cache)
     }
 
@@ -84,7 +84,7 @@ impl Cache {
             .with_context(|| format!("cannot link {} to {}", link.display(), path.display()))?;
         if !cached {
             let cache = self.clone();
-            blocking(move || cache.evict()).await;
+            blocking(move || cache.evict(cache.cap)).await;
         }
         Ok(())
     }
@@ -98,15 +98,15 @@ impl Cache {
         entries.entry(hash).or_default().clone()
     }
 
-    /// Deletes unused files, the longest unused first, until the cache is within its cap.
-    fn evict(&self) {
+    /// Deletes unused files, the longest unused first, until the cache fits in `room`.
+    pub(crate) fn evict(&self, room: u64) {
         let hashes = entries_named::<BlobHash>(&self.folder).into_iter();
         let mut files: Vec<_> =
             hashes.filter_map(|hash| Some((hash, self.path(hash).metadata().ok()?))).collect();
         files.sort_by_key(|(_, file)| (file.ctime(), file.ctime_nsec()));
         let mut total: u64 = files.iter().map(|(_, file)| file.len()).sum();
         for (hash, file) in files.iter().filter(|(_, file)| file.nlink() == 1) {
-            if total > self.cap
+            if total > room
                 && let Ok(mut checked) = self.entry(*hash).try_lock()
                 && fs::remove_file(self.path(*hash)).is_ok()
             {

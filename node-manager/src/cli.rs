@@ -8,6 +8,7 @@ use bobbin_protocol::{Cores, Memory, NodeName, Resources};
 use clap::{Parser, value_parser};
 
 use crate::confinement::Method;
+use crate::health::HealthFlags;
 use crate::limits::{DEFAULT_PROCESSES, MEMORY_PERCENT, MOST_PROCESSES};
 use crate::offer::OfferFlags;
 
@@ -53,6 +54,8 @@ pub(crate) struct Flags {
     #[arg(default_value_t = DEFAULT_PROCESSES)]
     #[arg(value_parser = value_parser!(u32).range(1..=MOST_PROCESSES))]
     pub(crate) max_processes: u32,
+    #[command(flatten)]
+    pub(crate) health: HealthFlags,
 }
 
 impl Flags {

@@ -14,6 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::cli::Flags;
 use crate::confinement::Confinement;
 use crate::folder::Folder;
+use crate::health::{self, Disk};
 use crate::host::{Host, HostHandle, Node};
 use crate::limits::THREADS;
 use crate::link::Link;
@@ -45,7 +46,7 @@ async fn serve(flags: Flags) -> Result<()> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let (name, offer) = (flags.name()?, flags.offer.check()?);
-    let dir = flags.dir.clone();
+    let (dir, script) = (flags.dir.clone(), flags.health.script()?);
     let folder =
         Folder::lock(&dir.unwrap_or_else(|| state_dir().join("node-manager").join(name.as_str())))?;
     let http = TcpListener::bind(flags.http).await.map_err(|cause| {
@@ -53,7 +54,7 @@ async fn serve(flags: Flags) -> Result<()> {
     })?;
     let http_address = http.local_addr()?;
     let confinement = Confinement::choose(&flags, folder.path())?;
-    let node = Node::open(folder, confinement);
+    let node = Node::open(folder, confinement, Disk::new(flags.health.min_free_disk));
     let (host, handle) = Host::new(node.clone(), Gpus::new(offer.gpus.clone()));
 
     let leave_on_signal = async {
@@ -69,8 +70,15 @@ async fn serve(flags: Flags) -> Result<()> {
         host.run().await;
         std::future::pending().await
     };
+    let work = async {
+        tokio::select! {
+            () = health::begin(script, &node, &handle) => {}
+            () = handle.quit() => return Ok(()),
+        }
+        take_part(&flags, name, offer, http_address, &node, &handle).await
+    };
     tokio::select! {
-        result = take_part(&flags, name, offer, http_address, &node, &handle) => result,
+        result = work => result,
         result = metrics::serve(http) => result,
         never = leave_on_signal => never,
         never = run_host => never,

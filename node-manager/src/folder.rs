@@ -9,6 +9,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
 use bobbin_protocol::{AppId, ContainerId};
+use rustix::io::Errno;
 
 use crate::container::ContainerFolder;
 use crate::record;
@@ -125,6 +126,11 @@ pub(crate) fn remove_tree(folder: &Path) {
     {
         tracing::warn!("cannot remove {}: {cause}", folder.display());
     }
+}
+
+/// Whether a file could not be opened only because too many are open.
+pub(crate) fn lacks_files(cause: &io::Error) -> bool {
+    matches!(Errno::from_io_error(cause), Some(Errno::MFILE | Errno::NFILE))
 }
 
 /// Runs work on the disk away from the threads that serve connections.

@@ -16,6 +16,7 @@ use crate::cache::Cache;
 use crate::confinement::Confinement;
 use crate::container::{self, Supervisor};
 use crate::folder::{Folder, remove_tree};
+use crate::health::{Disk, check_disk};
 use crate::limits::{CACHE_BYTES, KEPT_LOG_BYTES, KEPT_LOGS, UNPACKED_BYTES};
 use crate::link::Membership;
 use crate::logs::Logs;
@@ -31,24 +32,28 @@ pub(crate) struct Node {
     pub(crate) archives: Arc<Archives>,
     pub(crate) logs: Logs,
     pub(crate) confinement: Confinement,
+    pub(crate) disk: Disk,
     /// Replaced at each registration, before any order of that session is heard.
     pub(crate) membership: watch::Sender<Option<Arc<Membership>>>,
 }
 
 impl Node {
-    pub(crate) fn open(folder: Folder, confinement: Confinement) -> Arc<Self> {
+    pub(crate) fn open(folder: Folder, confinement: Confinement, disk: Disk) -> Arc<Self> {
         let cache = Cache::open(folder.cache(), CACHE_BYTES);
         let logs = Logs::open(folder.logs(), &folder.apps(), KEPT_LOGS, KEPT_LOG_BYTES);
         let archives = Archives::open(folder.unpacked(), UNPACKED_BYTES);
         let membership = watch::Sender::default();
-        Arc::new(Self { folder, cache, archives, logs, confinement, membership })
+        Arc::new(Self { folder, cache, archives, logs, confinement, disk, membership })
     }
 }
+
+/// What the node has, why it is out of service if it is, and all that it says from then on.
+type SessionStart = (Inventory, Option<String>, UnboundedReceiver<NodeToRm>);
 
 enum Input {
     Event(Event),
     Started(ContainerId, Started),
-    Session(oneshot::Sender<(Inventory, UnboundedReceiver<NodeToRm>)>),
+    Session(oneshot::Sender<SessionStart>),
 }
 
 /// The way in to the [`Host`]. What is sent after it has quit is dropped.
@@ -64,9 +69,8 @@ impl HostHandle {
         let _ = self.0.send(Input::Started(id, started));
     }
 
-    /// What the node has now, and all that it says to the RM from now on. Once the node has
-    /// left, this never completes.
-    pub(crate) async fn begin_session(&self) -> (Inventory, UnboundedReceiver<NodeToRm>) {
+    /// Once the node has left, this never completes.
+    pub(crate) async fn begin_session(&self) -> SessionStart {
         let (reply, answer) = oneshot::channel();
         let _ = self.0.send(Input::Session(reply));
         match answer.await {
@@ -120,6 +124,7 @@ impl Host {
     pub(crate) async fn run(mut self) {
         loop {
             METRICS.containers.set(self.table.live() as f64);
+            METRICS.healthy.set(u8::from(self.table.trouble().is_none()));
             let event = self.next_event().await;
             if let Event::Ended { id, exit } = &event {
                 tracing::info!("{id} {exit}");
@@ -155,8 +160,9 @@ impl Host {
                 Some(Input::Session(reply)) => {
                     let (session, outbox) = mpsc::unbounded_channel();
                     self.session = Some(session);
+                    let trouble = self.table.trouble().map(String::from);
                     // A link that has given up asks again.
-                    let _ = reply.send((self.table.inventory(), outbox));
+                    let _ = reply.send((self.table.inventory(), trouble, outbox));
                 }
             }
         }
@@ -166,6 +172,11 @@ impl Host {
         let (node, handle) = (self.node.clone(), self.handle.clone());
         match effect {
             Effect::Send(message) => {
+                match &message {
+                    NodeToRm::Health(Some(why)) => tracing::warn!("out of service: {why}"),
+                    NodeToRm::Health(None) => tracing::info!("in service"),
+                    _ => {}
+                }
                 self.session = self.session.take().filter(|session| session.send(message).is_ok());
             }
             Effect::Start { launch, gpus } => {
@@ -206,10 +217,14 @@ impl Host {
         tokio::spawn(async move {
             let exit = match launch {
                 Some((launch, gpus)) => {
-                    container::launch(node, launch, gpus, &mut supervisor).await
+                    container::launch(node.clone(), launch, gpus, &mut supervisor).await
                 }
                 None => supervisor.watch().await,
             };
+            // If the disk is the cause, the RM must know before it places the replacement.
+            if matches!(exit, Exit::NotStarted(_) | Exit::OverLimit(_)) {
+                check_disk(&node, &handle).await;
+            }
             handle.tell(Event::Ended { id, exit });
         });
     }

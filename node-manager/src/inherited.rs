@@ -2,8 +2,10 @@
 
 use std::io;
 use std::os::fd::{BorrowedFd, RawFd};
+use std::sync::Mutex;
 
 use rustix::io::{FdFlags, fcntl_setfd};
+use tokio::process::{Child, Command};
 
 /// Keeps every open file but the standard three from the programs that this process starts. Call it
 /// while the process has one thread.
@@ -25,4 +27,12 @@ pub(crate) fn heed_signals() {
         // SAFETY: the default action runs no code of this process.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
+}
+
+/// Starts a child of the daemon. Until it execs, a child holds every open file of the NM, and a
+/// program that it holds open for writing cannot be run. So each waits for the one before it.
+pub(crate) fn spawn(command: &mut Command) -> io::Result<Child> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    command.spawn()
 }

@@ -44,6 +44,29 @@ pub(crate) const KEPT_LOG_BYTES: u64 = 10 << 30;
 pub(crate) const EXIT_STDERR_BYTES: usize = 4096;
 /// The longest reason for a stop. With its framing it must fit one atomic write to a pipe.
 pub(crate) const REASON_BYTES: usize = 2048;
+/// The disk that is set aside for a container's exit record. Bytes that are not text grow threefold.
+pub(crate) const EXIT_ROOM_BYTES: usize = 4 * EXIT_STDERR_BYTES;
+
+/// How much of its disk a node needs free, unless it is told.
+pub(crate) const FREE_DISK: Memory = Memory::mib(256);
+/// The part of a disk that is needed instead, where that is less.
+pub(crate) const FREE_DISK_PERCENT: u64 = 5;
+/// How much of that a node needs to return to service.
+pub(crate) const RETURN_PERCENT: u64 = 125;
+/// How often the disk is checked.
+pub(crate) const CHECK_DISK_EVERY: Duration = Duration::from_secs(2);
+/// How much that writes: more than a file system keeps in an inode.
+pub(crate) const PROBE_BYTES: usize = 4096;
+/// How long it may take.
+pub(crate) const DISK_TIMEOUT: Duration = Duration::from_secs(30);
+/// How much of the end of a health script's output is kept.
+pub(crate) const SCRIPT_OUTPUT_BYTES: usize = 4096;
+/// How many characters of its last line are shown.
+pub(crate) const SCRIPT_WORDS: usize = 200;
+/// How long a killed container may take to die before its node is out of service.
+pub(crate) const DEATH_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often a container is asked whether it has outlived its first process.
+pub(crate) const CHECK_ROOT_EVERY: Duration = Duration::from_secs(5);
 
 /// How many bytes of ranges one trip to a blocking thread reads.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;
@@ -57,6 +80,8 @@ pub(crate) const MEASURE_EVERY: Duration = Duration::from_millis(500);
 pub(crate) const CONFIRM_AFTER: Duration = Duration::from_millis(50);
 /// The pause before another look at processes that were killed and cannot be waited for.
 pub(crate) const DEATH_PAUSE: Duration = Duration::from_millis(2);
+/// The pause before another try to open a file, when too many are open.
+pub(crate) const FILES_PAUSE: Duration = Duration::from_millis(20);
 /// How often making a cgroup is tried.
 pub(crate) const MAKE_CGROUP_TRIES: u32 = 8;
 /// How long a cgroup that is to be removed may take to empty.

@@ -97,8 +97,9 @@ impl Link {
         host: &HostHandle,
     ) -> Result<Session> {
         loop {
-            let (Inventory { containers, apps }, outbox) = host.begin_session().await;
-            let registration = Registration { info: info.clone(), instance, containers, apps };
+            let (Inventory { containers, apps }, trouble, outbox) = host.begin_session().await;
+            let registration =
+                Registration { info: info.clone(), instance, containers, apps, trouble };
             let open = async {
                 let request = RmRequest::NodeSession(Box::new(registration));
                 let (sender, mut receiver) = connection.open(&request).await?;

@@ -21,6 +21,7 @@ pub(crate) struct Metrics {
     pub(crate) containers: Gauge,
     pub(crate) containers_launched: Counter,
     pub(crate) containers_over_limit: Counter,
+    pub(crate) healthy: Gauge,
     page: PrometheusHandle,
 }
 
@@ -59,6 +60,7 @@ impl Metrics {
                 "bobbin_node_containers_over_limit_total",
                 "Containers killed for passing a limit.",
             ),
+            healthy: level("bobbin_node_healthy", "1, or 0 while the node is out of service."),
             page: recorder.handle(),
         })
     }

@@ -86,6 +86,14 @@ impl ProcessId {
         Stat::read(self.pid).is_ok_and(|now| now.id == self && !now.is_zombie)
     }
 
+    /// Whether it is known to have ended, which a failure to open its file does not show.
+    pub(crate) fn has_ended(self) -> bool {
+        match Stat::read(self.pid) {
+            Ok(now) => now.id != self || now.is_zombie,
+            Err(cause) => cause.kind() == io::ErrorKind::NotFound,
+        }
+    }
+
     fn signal(self, signal: Signal) {
         if let Some(pid) = Pid::from_raw(self.pid.cast_signed()).filter(|_| self.is_alive()) {
             // It may have ended meanwhile.

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -85,12 +86,21 @@ pub(crate) fn write(path: &Path, value: &impl Serialize) -> io::Result<()> {
     Ok(())
 }
 
+/// As [`write`], into the blocks of the file `room`, which then becomes the record.
+pub(crate) fn write_over(room: &Path, path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let (mut file, bytes) = (File::options().write(true).open(room)?, encode(value)?);
+    file.write_all(&bytes)?;
+    file.set_len(bytes.len() as u64)?;
+    std::fs::rename(room, path)
+}
+
 #[cfg(test)]
 mod tests {
     use std::fmt::Debug;
 
     use bobbin_protocol::messages::Exit;
     use bobbin_protocol::{Cores, Memory};
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -149,6 +159,22 @@ mod tests {
         golden(Exit::OverLimit("why".into()), b"\x01\x03\x03why");
         golden(Exit::Stopped("why".into()), b"\x01\x04\x03why");
         golden(Exit::NodeLost, b"\x01\x05");
+    }
+
+    proptest! {
+        #[test]
+        fn any_bytes_give_a_record_or_an_error(
+            rest in prop::collection::vec(prop_oneof![0..4u8, any::<u8>()], 0..200),
+        ) {
+            fn check<T: Debug + PartialEq + Serialize + DeserializeOwned>(bytes: &[u8]) {
+                match decode::<T>(bytes) {
+                    Ok(value) => assert_eq!(decode::<T>(&encode(&value).unwrap()).unwrap(), value),
+                    Err(error) => assert_eq!(error.kind(), io::ErrorKind::InvalidData),
+                }
+            }
+            let checks = [check::<Plan>, check::<Started>, check::<Exit>, check::<u128>];
+            checks.iter().for_each(|check| check(&[&[FORMAT], &rest[..]].concat()));
+        }
     }
 
     #[test]

@@ -71,7 +71,7 @@ impl Archives {
     }
 
     /// Keeps the latest used of the idle copies, as far as they fit in `room`.
-    fn evict(&self, room: u64) {
+    pub(crate) fn evict(&self, room: u64) {
         let (mut slots, mut total) = (self.slots(), 0);
         let mut is_spare = |slot: &Slot| {
             Arc::strong_count(slot) == 1

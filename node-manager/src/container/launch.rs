@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use bobbin_protocol::messages::{Exit, Launch, LogStream, Program};
@@ -18,11 +18,11 @@ use crate::archive::Tree;
 use crate::download::download;
 use crate::folder::blocking;
 use crate::host::Node;
-use crate::limits::LOG_HEAD_BYTES;
+use crate::limits::{EXIT_ROOM_BYTES, LOG_HEAD_BYTES};
 use crate::offer::{GPU_ORDER, VISIBLE_GPUS};
 use crate::processes::Mark;
 use crate::record::{self, LogPlan, Plan};
-use crate::shim;
+use crate::{inherited, shim};
 
 /// Fetches a container's files, runs it, and gives its exit.
 pub(crate) async fn launch(
@@ -68,7 +68,7 @@ fn make_folders(node: &Node, launch: &Launch) -> Result<()> {
     for pipe in [folder.stop(), folder.bell()] {
         rustix::fs::mkfifoat(CWD, pipe, Mode::RUSR | Mode::WUSR)?;
     }
-    Ok(())
+    Ok(fs::write(folder.exit_room(), [0; EXIT_ROOM_BYTES])?)
 }
 
 /// Links its files. Its archives are only unpacked, and given with the folders that they are to be.
@@ -140,14 +140,10 @@ fn write_plan(node: &Node, launch: &Launch, gpus: Vec<String>) -> Result<()> {
 }
 
 fn spawn_shim(folder: &ContainerFolder) -> Result<Child> {
-    // Until it execs, a child holds every open file of the NM, and a program that it holds open
-    // for writing cannot be run. So each waits for the one before it.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let (stop, bell) = (open_both_ends(&folder.stop())?, open_both_ends(&folder.bell())?);
     // This path names the running executable even after an upgrade has replaced its file.
     let mut command = Command::new("/proc/self/exe");
     command.arg0(shim::NAME).arg(folder.path()).current_dir(folder.path()).env_clear();
     command.stdin(stop).stdout(bell).stderr(Stdio::null());
-    let _turn = ONE_AT_A_TIME.lock();
-    command.spawn().context("cannot start its shim")
+    inherited::spawn(&mut command).context("cannot start its shim")
 }

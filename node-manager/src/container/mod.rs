@@ -59,6 +59,11 @@ impl ContainerFolder {
         self.0.join("exit")
     }
 
+    /// Holds disk for that record, so that a full one loses no exit.
+    pub(crate) fn exit_room(&self) -> PathBuf {
+        self.0.join("exit-room")
+    }
+
     /// A named pipe, the shim's stdin. An `Exit` that is written to it ends the container so.
     fn stop(&self) -> PathBuf {
         self.0.join("stop")

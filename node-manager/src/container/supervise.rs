@@ -6,13 +6,15 @@ use bobbin_protocol::ContainerId;
 use bobbin_protocol::messages::{ContainerState, Exit, HeldContainer};
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{ContainerFolder, open_both_ends, remains};
-use crate::folder::{Folder, blocking, entries_named, remove_tree};
+use crate::folder::{Folder, blocking, entries_named, lacks_files, remove_tree};
 use crate::host::{HostHandle, Node};
-use crate::limits::REASON_BYTES;
+use crate::limits::{CHECK_ROOT_EVERY, FILES_PAUSE, REASON_BYTES};
+use crate::processes::ProcessId;
 use crate::record::{self, Plan, Started};
-use crate::table::{Gpus, Inventory};
+use crate::table::{Event, Gpus, Inventory};
 
 /// Reads what an earlier NM left in the folder, and notes which GPUs that holds.
 pub(crate) fn recover(folder: &Folder, gpus: &mut Gpus) -> Inventory {
@@ -35,7 +37,7 @@ fn recover_one(
         Err(cause) => {
             if cause.kind() != io::ErrorKind::NotFound {
                 tracing::warn!("giving up {id}: cannot read {}: {cause}", folder.plan().display());
-                stop(folder, Exit::NodeLost);
+                warn_if_unsent(folder, stop(folder, Exit::NodeLost));
             }
             remove_tree(folder.path());
             return None;
@@ -82,9 +84,10 @@ impl Supervisor {
     /// Follows the container's shim until it has gone, and gives the container's exit.
     pub(crate) async fn watch(&mut self) -> Exit {
         let followed = self.follow().await;
-        if let Ok(exit) = record::read(&self.folder.exit()) {
+        if let Ok(exit) = patiently(|| record::read(&self.folder.exit())).await {
             return exit;
         }
+        self.host.tell(Event::Dying(self.id));
         let folder = self.folder.clone();
         blocking(move || remains::clear(&folder)).await;
         Exit::Stopped(match followed {
@@ -96,19 +99,32 @@ impl Supervisor {
     }
 
     async fn follow(&mut self) -> io::Result<()> {
-        let bell = pipe::OpenOptions::new().open_receiver(self.folder.bell())?;
-        let mut announced = false;
+        let bell = patiently(|| pipe::OpenOptions::new().open_receiver(self.folder.bell())).await?;
+        let (mut root, mut next_check) = (None, Instant::now() + CHECK_ROOT_EVERY);
         // The read comes first: a pipe that never had a writer ends without becoming readable.
         let mut drained = drain(&bell);
         while drained.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::WouldBlock) {
-            if !announced && let Ok(started) = record::read(&self.folder.started()) {
+            if root.is_none()
+                && let Ok(started) =
+                    patiently(|| record::read::<Started>(&self.folder.started())).await
+            {
+                root = Some(started.root);
                 self.host.started(self.id, started);
-                announced = true;
             }
             self.log_growth.send_replace(());
             tokio::select! {
                 ready = bell.readable() => drained = ready.and_then(|()| bell.try_io(|| drain(&bell))),
-                exit = self.stopped() => stop(&self.folder, exit),
+                exit = self.stopped() => {
+                    let sent = patiently(|| stop(&self.folder, exit.clone())).await;
+                    warn_if_unsent(&self.folder, sent);
+                }
+                // Its shim says nothing while it waits for processes that it has killed.
+                () = sleep_until(next_check) => {
+                    next_check = Instant::now() + CHECK_ROOT_EVERY;
+                    if root.is_some_and(ProcessId::has_ended) {
+                        self.host.tell(Event::Dying(self.id));
+                    }
+                }
             }
         }
         drained
@@ -121,12 +137,24 @@ fn drain(pipe: &pipe::Receiver) -> io::Result<()> {
     Ok(())
 }
 
-fn stop(folder: &ContainerFolder, mut exit: Exit) {
+/// Tries until the NM has a file to spare. Giving up would lose a container, its exit or its stop.
+async fn patiently<T>(open: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match open() {
+            Err(cause) if lacks_files(&cause) => sleep(FILES_PAUSE).await,
+            outcome => return outcome,
+        }
+    }
+}
+
+fn stop(folder: &ContainerFolder, mut exit: Exit) -> io::Result<()> {
     if let Exit::Stopped(why) = &mut exit {
         why.truncate(why.floor_char_boundary(REASON_BYTES));
     }
-    let sent =
-        open_both_ends(&folder.stop()).and_then(|mut pipe| pipe.write_all(&record::encode(&exit)?));
+    open_both_ends(&folder.stop())?.write_all(&record::encode(&exit)?)
+}
+
+fn warn_if_unsent(folder: &ContainerFolder, sent: io::Result<()>) {
     if let Err(cause) = sent {
         tracing::warn!("cannot write to {}: {cause}", folder.stop().display());
     }

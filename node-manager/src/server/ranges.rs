@@ -16,7 +16,7 @@ use rustix::buffer::spare_capacity;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, pread, retry_on_intr};
 
-use crate::folder::blocking;
+use crate::folder::{blocking, lacks_files};
 use crate::limits::{BATCH_BYTES, BATCH_PIECES};
 use crate::metrics::METRICS;
 
@@ -109,7 +109,7 @@ impl Reader {
             Some(Errno::INVAL | Errno::LOOP | Errno::NOTDIR | Errno::NAMETOOLONG | Errno::NXIO) => {
                 refusal(RefusalKind::Invalid, &not_plain)
             }
-            Some(Errno::MFILE | Errno::NFILE) => refusal(RefusalKind::Unavailable, &cause),
+            _ if lacks_files(&cause) => refusal(RefusalKind::Unavailable, &cause),
             _ => refusal(RefusalKind::Failed, &cause),
         })?;
         if !metadata.is_file() {

@@ -13,7 +13,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use bobbin_protocol::messages::Exit;
+use bobbin_protocol::messages::{Exit, LogStream};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Signal, WaitOptions, getpid, set_child_subreaper, setsid, wait};
@@ -38,7 +38,7 @@ pub(crate) fn run() -> Result<()> {
         Ok(plan) => contain(&folder, &plan),
         Err(cause) => Exit::NotStarted(format!("cannot read its plan: {cause}")),
     };
-    Ok(record::write(&folder.exit(), &exit)?)
+    Ok(record::write_over(&folder.exit_room(), &folder.exit(), &exit)?)
 }
 
 /// Runs the container, and leaves nothing of it.
@@ -68,8 +68,8 @@ fn supervise(folder: &ContainerFolder, plan: &Plan) -> Result<Exit> {
         forgo_huge_pages();
     }
     diagnosis::check_program(plan)?;
-    let (stdout, stdout_end) = Output::open(&plan.stdout)?;
-    let (stderr, stderr_end) = Output::open(&plan.stderr)?;
+    let (stdout, stdout_end) = Output::open(&plan.stdout, LogStream::Stdout)?;
+    let (stderr, stderr_end) = Output::open(&plan.stderr, LogStream::Stderr)?;
     let mut command = Command::new(&plan.program);
     command
         .args(&plan.args)

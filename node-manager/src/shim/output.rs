@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bobbin_protocol::Memory;
+use bobbin_protocol::messages::LogStream;
 
 use crate::limits::{EXIT_STDERR_BYTES, LOG_TAIL_BYTES};
 use crate::record::LogPlan;
@@ -23,25 +24,30 @@ pub(super) struct Output {
     cap: u64,
     seen: u64,
     tail: VecDeque<u8>,
+    /// Whether it may be a result, which must be whole. Any other log is cut where a write fails.
+    vital: bool,
     failure: Option<io::Error>,
 }
 
 impl Output {
     /// Also gives the end that the container is to write to.
-    pub(super) fn open(plan: &LogPlan) -> Result<(Self, PipeWriter)> {
+    pub(super) fn open(plan: &LogPlan, stream: LogStream) -> Result<(Self, PipeWriter)> {
         let path = PathBuf::from(&plan.path);
         let log = File::options().append(true).open(&path);
         let log = log.with_context(|| format!("cannot open {}", path.display()))?;
         let (pipe, writer) = io::pipe()?;
         let (_writer, tail) = (writer.try_clone()?, VecDeque::new());
-        Ok((Self { pipe, _writer, log, path, cap: plan.cap, seen: 0, tail, failure: None }, writer))
+        let (cap, vital) = (plan.cap, stream == LogStream::Stdout);
+        Ok((Self { pipe, _writer, log, path, cap, seen: 0, tail, vital, failure: None }, writer))
     }
 
-    /// Takes what the pipe holds now, without waiting. Says whether the log is still whole.
+    /// Takes what the pipe holds now, without waiting. Says whether the container may go on.
     pub(super) fn copy(&mut self) -> bool {
-        let copied = self.try_copy();
-        self.failure = self.failure.take().or(copied.err());
-        self.failure.is_none()
+        if let Err(cause) = self.try_copy() {
+            self.cap = self.log.metadata().map_or(0, |log| log.len());
+            self.failure.get_or_insert(cause);
+        }
+        self.failure.is_none() || !self.vital
     }
 
     fn try_copy(&mut self) -> io::Result<()> {
@@ -57,6 +63,10 @@ impl Output {
     /// Completes the log, once the container's processes have gone.
     pub(super) fn finish(&mut self) -> Result<()> {
         self.copy();
+        if !self.vital {
+            let _ = self.write_tail();
+            return Ok(());
+        }
         let written = self.failure.take().map_or_else(|| self.write_tail(), Err);
         written.with_context(|| format!("cannot write its output to {}", self.path.display()))
     }
@@ -65,11 +75,11 @@ impl Output {
         let (unwritten, tail) = (self.seen.saturating_sub(self.cap), self.tail.make_contiguous());
         let kept = unwritten.min(tail.len() as u64);
         if unwritten > kept {
-            let (lost, cap) = (unwritten - kept, Memory(self.cap));
-            writeln!(
-                self.log,
-                "\n[{lost} bytes are left out here: the log passed its cap of {cap}]"
-            )?;
+            let why = match &self.failure {
+                Some(cause) => cause.to_string(),
+                None => format!("the log passed its cap of {}", Memory(self.cap)),
+            };
+            writeln!(self.log, "\n[{} bytes are left out here: {why}]", unwritten - kept)?;
         }
         self.log.write_all(&tail[tail.len() - kept as usize..])
     }
@@ -95,7 +105,7 @@ mod tests {
     fn logged(text: &str) -> String {
         let file = tempfile::NamedTempFile::new().unwrap();
         let plan = LogPlan { path: file.path().into(), cap: 1024 };
-        let (mut output, mut writer) = Output::open(&plan).unwrap();
+        let (mut output, mut writer) = Output::open(&plan, LogStream::Stdout).unwrap();
         for piece in text.as_bytes().chunks(1000) {
             assert!(output.copy());
             writer.write_all(piece).unwrap();
@@ -123,7 +133,7 @@ mod tests {
     #[test]
     fn a_full_disk_is_reported() {
         let plan = LogPlan { path: "/dev/full".into(), cap: 1024 };
-        let (mut output, mut writer) = Output::open(&plan).unwrap();
+        let (mut output, mut writer) = Output::open(&plan, LogStream::Stdout).unwrap();
         writer.write_all(b"result").unwrap();
         assert!(!output.copy());
         assert!(format!("{:#}", output.finish().unwrap_err()).contains("No space left"));

@@ -3,7 +3,7 @@
 use bobbin_protocol::messages::{Exit, Launch, NodeToRm, RmToNode};
 use bobbin_protocol::{AppId, ContainerId, Memory};
 
-use super::Usage;
+use super::{Check, Usage};
 
 /// Something that has happened. Every state accepts every event.
 #[derive(Clone, Debug)]
@@ -12,12 +12,16 @@ pub(crate) enum Event {
     Order(RmToNode),
     /// A container's process runs.
     Started { id: ContainerId, pid: u32 },
+    /// A container's first process or its shim has ended, and the rest are being killed.
+    Dying(ContainerId),
     /// A container is gone, with all that it started.
     Ended { id: ContainerId, exit: Exit },
     /// [`Effect::Measure`] is done.
     Measured(Vec<(ContainerId, Usage)>),
     /// [`Effect::RemoveApp`] is done.
     AppRemoved(AppId),
+    /// A check has found this trouble, or none.
+    Checked(Check, Option<String>),
     /// The node is to shut down.
     Leave,
     /// The table's deadline has come.

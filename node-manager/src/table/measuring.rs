@@ -34,17 +34,17 @@ impl Table {
         }
     }
 
-    pub(super) fn judge(&mut self, usage: Vec<(ContainerId, Usage)>) {
+    pub(super) fn judge(&mut self, usage: Vec<(ContainerId, Usage)>, now: Duration) {
         self.measuring = Measuring::Idle;
         for (id, Usage { memory, processes }) in usage {
             let Some(container) = self.containers.get_mut(&id) else { continue };
             let limit = container.held.resources.memory;
             let over = Some(memory).filter(|memory| *memory > limit);
             let before = std::mem::replace(&mut container.suspect, over);
-            if let Some(peak) = before.zip(over).map(|(before, now)| before.max(now)) {
-                self.kill(id, Excess::Memory { peak, limit }.into());
+            if let Some(peak) = before.zip(over).map(|(before, over)| before.max(over)) {
+                self.kill(id, Excess::Memory { peak, limit }.into(), now);
             } else if processes > self.max_processes {
-                self.kill(id, Excess::Processes { limit: self.max_processes }.into());
+                self.kill(id, Excess::Processes { limit: self.max_processes }.into(), now);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod event;
 mod gpus;
+mod health;
 mod measuring;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,8 @@ use bobbin_protocol::{AppId, ContainerId, Memory};
 
 pub(crate) use self::event::{Effect, Event};
 pub(crate) use self::gpus::{GPU, Gpus};
+pub(crate) use self::health::Check;
+use self::health::Health;
 use self::measuring::Measuring;
 pub(crate) use self::measuring::Usage;
 use crate::limits::{LEAVE_TIMEOUT, SHORTEST_HEARTBEAT};
@@ -35,6 +38,7 @@ pub(crate) struct Table {
     presence: Presence,
     heartbeat: Option<Heartbeat>,
     measuring: Measuring,
+    health: Health,
     effects: Vec<Effect>,
 }
 
@@ -125,7 +129,8 @@ impl Table {
         let measure = if let Measuring::Due(at) = self.measuring { Some(at) } else { None };
         let leave =
             if let Presence::Leaving { until } = self.presence { Some(until) } else { None };
-        [self.heartbeat.as_ref().map(|it| it.next), measure, leave].into_iter().flatten().min()
+        let heartbeat = self.heartbeat.as_ref().map(|it| it.next);
+        [heartbeat, measure, leave, self.health.deadline()].into_iter().flatten().min()
     }
 
     pub(crate) fn handle(&mut self, event: Event, now: Duration) -> Vec<Effect> {
@@ -134,22 +139,29 @@ impl Table {
             Event::Order(_) | Event::Leave if self.presence != Presence::Serving => {}
             Event::Order(order) => self.obey(order, now),
             Event::Started { id, pid } => self.change(id, ContainerState::Running { pid }),
+            Event::Dying(id) if self.containers.get(&id).is_some_and(Container::is_live) => {
+                self.health.dying(id, now);
+            }
+            Event::Dying(_) => {}
             Event::Ended { id, exit } => {
                 self.gpus.release(id);
-                self.change(id, ContainerState::Ended(exit));
+                self.health.ended(id);
+                self.change(id, ContainerState::Ended(self.health.excuse(exit)));
                 self.remove_if_stopped(id.app());
             }
-            Event::Measured(usage) => self.judge(usage),
+            Event::Measured(usage) => self.judge(usage, now),
+            Event::Checked(check, trouble) => self.health.checked(check, trouble),
             Event::AppRemoved(app) => self.app_removed(app),
             Event::Leave => {
                 self.presence = Presence::Leaving { until: now + LEAVE_TIMEOUT };
                 for app in self.apps.keys().copied().collect::<Vec<_>>() {
-                    self.stop_app(app, "its node manager was shut down");
+                    self.stop_app(app, "its node manager was shut down", now);
                 }
             }
             Event::Tick => self.tick(now),
         }
         self.plan_measuring(now);
+        self.review_health(now);
         self.go_on_leaving(now);
         std::mem::take(&mut self.effects)
     }
@@ -161,7 +173,7 @@ impl Table {
                 self.heartbeat = Some(Heartbeat { every, next: now.saturating_add(every) });
             }
             RmToNode::Launch(launch) => self.launch(launch),
-            RmToNode::Stop { id, reason } => self.kill(id, Exit::Stopped(reason)),
+            RmToNode::Stop { id, reason } => self.kill(id, Exit::Stopped(reason), now),
             RmToNode::Acknowledge(id)
                 if self.containers.get(&id).is_some_and(|it| !it.is_live()) =>
             {
@@ -171,7 +183,7 @@ impl Table {
                 }
             }
             RmToNode::RemoveApp(app) if self.apps.contains_key(&app) => {
-                self.stop_app(app, APP_ENDED);
+                self.stop_app(app, APP_ENDED, now);
             }
             RmToNode::RemoveApp(app) => self.send(NodeToRm::AppRemoved(app)),
             _ => {}
@@ -196,12 +208,13 @@ impl Table {
         }
     }
 
-    fn kill(&mut self, id: ContainerId, exit: Exit) {
+    fn kill(&mut self, id: ContainerId, exit: Exit, now: Duration) {
         if let Some(container) = self.containers.get_mut(&id)
             && container.is_live()
             && !container.killed
         {
             container.killed = true;
+            self.health.dying(id, now);
             self.effects.push(Effect::Kill { id, exit });
         }
     }
@@ -225,13 +238,13 @@ impl Table {
         self.containers.range(all).map(|(_, container)| container)
     }
 
-    fn stop_app(&mut self, app: AppId, reason: &str) {
+    fn stop_app(&mut self, app: AppId, reason: &str, now: Duration) {
         if self.apps[&app] != AppPhase::Live {
             return;
         }
         self.apps.insert(app, AppPhase::Stopping);
         for id in self.containers_of(app).map(|it| it.held.id).collect::<Vec<_>>() {
-            self.kill(id, Exit::Stopped(reason.to_owned()));
+            self.kill(id, Exit::Stopped(reason.to_owned()), now);
         }
         self.remove_if_stopped(app);
     }

@@ -5,7 +5,7 @@ use bobbin_protocol::{Cores, Credential, Resources};
 use proptest::prelude::*;
 
 use super::*;
-use crate::limits::{CONFIRM_AFTER, MEASURE_EVERY};
+use crate::limits::{CONFIRM_AFTER, DEATH_TIMEOUT, MEASURE_EVERY};
 
 const APP: AppId = AppId { epoch: 1, number: 1 };
 const SIZE: Resources = Resources::new(Cores(100), Memory::mib(64));
@@ -150,7 +150,7 @@ fn only_two_measurements_in_a_row_over_the_limit_kill() {
         "it used 100m of memory at its peak, and its limit is 64m: ask for a larger container";
     let kill = Effect::Kill { id: id(1), exit: Exit::OverLimit(why.into()) };
     assert_eq!(bench.measure_after(CONFIRM_AFTER, 70), [kill]);
-    assert_eq!(bench.table.deadline(), None);
+    assert_eq!(bench.table.deadline(), Some(bench.now + DEATH_TIMEOUT));
 }
 
 #[test]
@@ -211,9 +211,51 @@ fn a_container_that_will_not_die_delays_leaving_but_does_not_prevent_it() {
     assert_eq!(bench.tick_after(LEAVE_TIMEOUT), [Effect::Send(NodeToRm::Leaving), Effect::Quit]);
 }
 
+fn told_health(trouble: Option<&str>) -> Effect {
+    Effect::Send(NodeToRm::Health(trouble.map(String::from)))
+}
+
+#[test]
+fn a_node_tells_each_change_of_its_troubles_once_and_returns_when_all_are_gone() {
+    let mut bench = Bench::running(1);
+    let mut check =
+        |check, found: Option<&str>| bench.on(Event::Checked(check, found.map(Into::into)));
+    assert_eq!(check(Check::Disk, None), []);
+    assert_eq!(check(Check::Script, Some("hot")), [told_health(Some("hot"))]);
+    assert_eq!(check(Check::Script, Some("hot")), []);
+    assert_eq!(check(Check::Disk, Some("full")), [told_health(Some("full; hot"))]);
+    assert_eq!(check(Check::Script, None), [told_health(Some("full"))]);
+    assert_eq!(check(Check::Disk, None), [told_health(None)]);
+}
+
+#[test]
+fn a_start_that_fails_on_a_bad_disk_is_the_clusters_fault() {
+    let (mut bench, failed) = (Bench::running(2), || Exit::NotStarted("no room".into()));
+    assert_eq!(bench.end(1, failed()), [told_ended(1, failed())]);
+    bench.on(Event::Checked(Check::Disk, Some("full".into())));
+    let excused = stopped("its node went out of service: no room");
+    assert_eq!(bench.end(2, failed()), [told_ended(2, excused)]);
+}
+
+#[test]
+fn a_container_that_will_not_die_stays_charged_and_takes_its_node_out_until_it_does() {
+    let stop = Event::Order(RmToNode::Stop { id: id(1), reason: String::new() });
+    for cause in [stop, Event::Dying(id(1))] {
+        let mut bench = Bench::running(0);
+        bench.order(RmToNode::Launch(launch_with_gpus(id(1), 3)));
+        bench.on(cause.clone());
+        let why = format!("{} has not died 10s after SIGKILL, and may be stuck in I/O", id(1));
+        assert_eq!(bench.tick_after(DEATH_TIMEOUT), [told_health(Some(&why))]);
+        assert_eq!(bench.on(cause), []);
+        assert_eq!((bench.table.live(), bench.table.deadline()), (1, None));
+        assert!(bench.table.gpus.take(id(2), 1).is_err());
+        assert_eq!(bench.end(1, DONE)[1..], [told_health(None)]);
+    }
+}
+
 /// Any event, about few enough containers that they meet.
 fn any_event() -> impl Strategy<Value = Event> {
-    (0..50u8, 1..3u32, 1..4u32, 60..70u32).prop_map(|(kind, app, number, used)| {
+    (0..56u8, 1..3u32, 1..4u32, 60..70u32).prop_map(|(kind, app, number, used)| {
         let app = AppId { epoch: 1, number: app };
         let id = app.attempt(1).container(number);
         match kind {
@@ -227,6 +269,9 @@ fn any_event() -> impl Strategy<Value = Event> {
             30..38 => Event::Ended { id, exit: DONE },
             38..42 => Event::Measured(vec![(id, usage(used, used - 58))]),
             42..46 => Event::AppRemoved(app),
+            46..48 => Event::Dying(id),
+            48..50 => Event::Checked(Check::Disk, (used < 65).then(|| used.to_string())),
+            50..52 => Event::Ended { id, exit: Exit::NotStarted(String::new()) },
             _ => Event::Tick,
         }
     })
@@ -274,6 +319,7 @@ impl Machine {
             assert!(sound, "{effect:?}");
         }
         assert_eq!(bench.table.live(), self.alive.len());
+        assert!(!self.alive.is_empty() || bench.table.health.deadline().is_none());
     }
 }
 

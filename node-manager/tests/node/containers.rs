@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use bobbin_protocol::messages::{Command, Exit, NodeToRm, Program, RmToNode};
+use bobbin_protocol::messages::{Command, ContainerState, Exit, NodeToRm, Program, RmToNode};
 use bobbin_protocol::{ContainerContext, Memory};
 
 use crate::rig::*;
@@ -142,4 +142,30 @@ async fn a_node_manager_and_a_shim_take_little_memory() {
     let daemon =
         own_memory(&fs::read_to_string(format!("/proc/{}/status", rig.daemon.pid())).unwrap());
     assert!(shim < Memory::mib(4) && daemon < Memory::mib(16), "{shim} and {daemon}");
+}
+
+#[tokio::test]
+async fn under_a_low_limit_on_files_every_container_ends_once_and_none_is_lost_track_of() {
+    let mut machine = Machine::new();
+    machine.prelude = "ulimit -n 48".into();
+    let mut rig = Rig::on(machine, &["--limits=polling"]).await;
+    for number in 1..=60 {
+        rig.launch(number, rig.script("exec sleep 600")).await;
+    }
+    // Until each runs or has failed.
+    let mut running = Vec::new();
+    for number in 1..=60 {
+        match rig.state(number, |_| true).await {
+            ContainerState::Running { .. } => running.push(number),
+            ContainerState::Ended(exit) => assert_says(exit, &["Too many open files"]),
+            other => panic!("{other:?}"),
+        }
+    }
+    assert!((1..60).contains(&running.len()), "{running:?}");
+    for number in running {
+        assert_eq!(rig.stop(number, "released").await, Exit::Stopped("released".into()));
+    }
+    rig.assert_nothing_is_left();
+    rig.is_back().await;
+    assert_eq!(rig.run(61, "true").await, SUCCESS);
 }

@@ -6,6 +6,7 @@ mod cgroups;
 mod containers;
 mod descendants;
 mod gpus;
+mod health;
 mod limits;
 mod logs;
 mod membership;

@@ -86,11 +86,17 @@ async fn each_mistake_in_the_flags_is_named_with_its_cure() {
         (&["--resource=gpu=1,gpu=2"], ["--resource", "`gpu` twice"]),
         (&["--resource=gpu=4000000000"], ["at most", "--resource"]),
         (&["--only-for=gpu"], ["would run nothing", "--resource gpu=N"]),
+        (&["--health-script=absent"], ["cannot run absent", "--health-script"]),
+        (&["--health-script=/"], ["not a file", "--health-script"]),
     ] {
         let daemon = rig.machine.spawn(&[&["--name=two"], flags].concat());
         assert_says(daemon.exits_with(1).await, &words);
     }
-    for (flag, example) in [("--label=ssd", "disk=ssd"), ("--resource=gpu=two", "gpu=2")] {
+    for (flag, example) in [
+        ("--label=ssd", "disk=ssd"),
+        ("--resource=gpu=two", "gpu=2"),
+        ("--health-interval=0s", "30s"),
+    ] {
         assert_says(rig.machine.spawn(&[flag]).exits_with(2).await, &[example]);
     }
 }

@@ -116,6 +116,8 @@ pub(crate) struct Rig {
     http: SocketAddr,
     /// The latest that the node has said of each container.
     states: BTreeMap<ContainerId, ContainerState>,
+    /// The latest that it has said of its health.
+    pub(crate) trouble: Option<String>,
     gate: pipe::Sender,
     pub(crate) machine: Machine,
 }
@@ -139,7 +141,8 @@ impl Rig {
         let mut daemon = machine.spawn(&flags);
         let session = rm.admit().await;
         let (_, http) = daemon.ready("one").await;
-        Self { rm, session, daemon, flags, http, states: BTreeMap::new(), gate, machine }
+        let (states, trouble) = (BTreeMap::new(), session.registration.trouble.clone());
+        Self { rm, session, daemon, flags, http, states, trouble, gate, machine }
     }
 
     /// Starts another node manager on the folder of one that has been killed.
@@ -147,6 +150,7 @@ impl Rig {
         self.daemon = self.machine.spawn(&self.flags);
         self.session = self.rm.admit().await;
         (_, self.http) = self.daemon.ready("one").await;
+        self.trouble.clone_from(&self.session.registration.trouble);
         let held = self.session.registration.containers.iter();
         self.states = held.map(|it| (it.id, it.state.clone())).collect();
     }
@@ -245,15 +249,37 @@ impl Rig {
         }
     }
 
-    async fn state(&mut self, number: u32, wanted: fn(&&ContainerState) -> bool) -> ContainerState {
+    pub(crate) async fn state(
+        &mut self,
+        number: u32,
+        wanted: fn(&&ContainerState) -> bool,
+    ) -> ContainerState {
         loop {
             if let Some(state) = self.states.get(&id(number)).filter(wanted) {
                 return state.clone();
             }
-            match self.session.hear().await {
-                NodeToRm::Changed(HeldContainer { id, state, .. }) => self.states.insert(id, state),
-                other => panic!("{other:?} was not expected"),
-            };
+            self.listen().await;
+        }
+    }
+
+    /// Waits until the node is out of service for a reason that has these words.
+    pub(crate) async fn is_out_saying(&mut self, words: &str) {
+        while !self.trouble.as_ref().is_some_and(|why| why.contains(words)) {
+            self.listen().await;
+        }
+    }
+
+    pub(crate) async fn is_back(&mut self) {
+        while self.trouble.is_some() {
+            self.listen().await;
+        }
+    }
+
+    async fn listen(&mut self) {
+        match self.session.hear().await {
+            NodeToRm::Changed(HeldContainer { id, state, .. }) => _ = self.states.insert(id, state),
+            NodeToRm::Health(trouble) => self.trouble = trouble,
+            other => panic!("{other:?} was not expected"),
         }
     }
 
