@@ -15,7 +15,9 @@ mod placed;
 mod read;
 mod remote_cache;
 mod save;
+mod trouble;
 mod values;
+mod wide_shuffle;
 
 use std::process::ExitCode;
 
@@ -37,7 +39,12 @@ fn main() -> ExitCode {
         ["leftovers", first, last] => leftovers::run(ctx, first, last),
         ["many-spills", runs] => many_spills::run(runs.parse().unwrap()),
         ["save", path, gate] => save::run(ctx, path, gate),
+        ["straggler"] => trouble::straggler(ctx),
+        ["bad-node", node] => trouble::bad_node(ctx, node),
+        ["unsteady", gate] => trouble::unsteady(ctx, gate),
+        ["two-saves", gate] => trouble::two_saves(ctx, gate),
         ["values", how, gate] => values::run(ctx, how, gate),
+        ["wide-shuffle", maps, reducers] => wide_shuffle::run(ctx, maps, reducers),
         _ => panic!("there is no scenario {args:?}"),
     })
 }

@@ -123,7 +123,7 @@ impl Process {
     }
 
     /// Asks it to end, and waits a while for that. It never panics, so a `Drop` may call it.
-    pub(crate) fn terminate(&mut self) {
+    pub fn terminate(&mut self) {
         if let Ok(None) = self.child.try_wait()
             && kill_process(self.pid(), Signal::TERM).is_ok()
         {
