@@ -14,6 +14,7 @@ use tokio::process::Child;
 use tokio::sync::SetOnce;
 
 use crate::console::Console;
+use crate::limits::SIGNAL_LAG;
 use crate::link::Link;
 use crate::signals::Interrupted;
 use crate::submit::Application;
@@ -52,8 +53,10 @@ pub(crate) async fn run(
         };
         let _ = exited.set(());
         let Some(status) = status else { return Ok(false) };
-        // Ctrl-C reaches both processes, and the driver may die before this one hears of it.
         if let Some(interrupted) = status.signal().and_then(Interrupted::by) {
+            // Ctrl-C reaches both processes, and the driver may die before this one hears of it.
+            // Heard later, it would pass for a second Ctrl-C, which calls off the kill.
+            tokio::time::sleep(SIGNAL_LAG).await;
             return Err(interrupted.into());
         }
         let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));

@@ -69,3 +69,6 @@ pub(crate) const RANKS_LISTED: usize = 20;
 pub(crate) const FOLLOW_AFTER: Duration = Duration::from_millis(50);
 /// How much of an unfinished line is kept in memory. The rest waits in a file.
 pub(crate) const LINE_BYTES: usize = 64 << 10;
+
+/// How long a submitter whose driver died of SIGINT or SIGTERM waits to get the same signal.
+pub(crate) const SIGNAL_LAG: Duration = Duration::from_secs(1);
