@@ -124,3 +124,50 @@ fn chained_shuffles_are_rebuilt_from_the_first_and_only_where_missing() {
     assert_eq!(rig.drain(None), [(first.0, 0), (second.0, 0), (sink, 0)]);
     assert_eq!(rig.assert_whole(job, 1), 3);
 }
+
+#[test]
+fn a_success_from_a_lost_node_is_discarded_and_one_from_after_its_return_counts() {
+    let mut rig = Rig::new(&["a"], 1);
+    let source = rig.source(1);
+    let (write, read) = rig.shuffle(source, 1);
+    let (job, sink) = rig.submit(read, None);
+    let late = rig.given(write, 0);
+    rig.lose_node("a");
+    rig.join("a", 1);
+    rig.events.clear();
+    rig.end(&late, vec![rig.success(&late)], None);
+    assert_eq!(rig.events, [], "that attempt has had its one end");
+    assert_eq!(rig.drain(None), [(write, 0), (sink, 0)]);
+    rig.assert_whole(job, 1);
+}
+
+#[test]
+fn a_later_job_revives_a_finished_stage_for_its_missing_part_only() {
+    let mut rig = Rig::new(&["a", "b"], 1);
+    let source = rig.source(2);
+    let (write, read) = rig.shuffle(source, 1);
+    rig.submit(read, None);
+    rig.drain(None);
+    rig.lose_node("b");
+    let (job, sink) = rig.submit(read, None);
+    assert_eq!(rig.drain(None), [(write, 1), (sink, 0)]);
+    assert_eq!(rig.assert_whole(job, 1), 2);
+}
+
+#[test]
+fn a_cached_copy_spares_the_shuffle_behind_it() {
+    let mut rig = Rig::new(&["a"], 1);
+    let source = rig.source(1);
+    let (first, middle) = rig.shuffle(source, 1);
+    rig.dag.persist(middle, Some(crate::Storage::Memory));
+    let (second, last) = rig.shuffle(middle, 1);
+    let (job, sink) = rig.submit(last, None);
+    rig.join("b", 2);
+    rig.succeed(first, 0);
+    let given = rig.given(second, 0);
+    rig.end(&given, vec![rig.success(&given)], Some(middle));
+    rig.lose_node("a");
+    rig.miss(sink, 0, 0);
+    assert_eq!(rig.drain(None), [(second, 0), (sink, 0)]);
+    rig.assert_whole(job, 1);
+}
