@@ -13,7 +13,7 @@ use super::Cluster;
 use super::app::App;
 use super::fit::{Lot, Need, pack, total};
 use super::index::shape;
-use super::nodes::Node;
+use super::node::Node;
 use super::queues::{Cap, Party, QueueId};
 use super::sizes::amounts;
 use crate::queue::Amounts;

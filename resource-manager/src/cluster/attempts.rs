@@ -11,7 +11,7 @@ use bobbin_protocol::{AppId, NodeName};
 use super::app::{App, Outcome, Phase};
 use super::asks::Asks;
 use super::fit::Need;
-use super::nodes::Node;
+use super::node::Node;
 use super::preemption::PREEMPTED;
 use super::timers::{Timer, millis};
 use super::{Cluster, MasterLoss};

@@ -6,7 +6,7 @@ use bobbin_protocol::messages::ContainerReport;
 
 use super::app::{App, Phase};
 use super::index::Index;
-use super::nodes::Node;
+use super::node::Node;
 use super::queues::{Party, Tally};
 use super::sizes::resources;
 use super::timers::Timer;

@@ -6,7 +6,7 @@ use bobbin_protocol::messages::{Command, ContainerReport, ContainerState, RmToNo
 use bobbin_protocol::{ContainerId, NodeName};
 
 use super::app::{Container, Terms};
-use super::nodes::{Charge, Node};
+use super::node::{Charge, Node};
 use super::sizes::{counts, resources};
 use super::{Cluster, Message};
 use crate::queue::Amounts;

@@ -8,7 +8,7 @@ use bobbin_protocol::{NodeName, Resources};
 
 use super::Cluster;
 use super::app::App;
-use super::nodes::Node;
+use super::node::Node;
 use super::sizes::{resources, times, with_counts};
 use crate::config::is_within;
 use crate::queue::Amounts;

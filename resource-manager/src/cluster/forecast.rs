@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use bobbin_protocol::{AppId, ContainerId, NodeName};
 
 use super::Cluster;
-use super::nodes::Node;
+use super::node::Node;
 use super::queues::{Account, Party};
 use crate::queue::Amounts;
 

@@ -5,7 +5,7 @@ use bobbin_protocol::{AppId, ContainerId};
 use super::Cluster;
 use super::app::App;
 use super::claims::Claim;
-use super::nodes::Node;
+use super::node::Node;
 use super::queues::{Party, ROOT};
 use super::reservation::{Bulk, Hold};
 use crate::queue::Amounts;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bobbin_protocol::{Cores, Memory, NodeName, Resources};
 
-use super::nodes::{Link, Node};
+use super::node::{Link, Node};
 use crate::queue::Amounts;
 
 /// A size, as a key.

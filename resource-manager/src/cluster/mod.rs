@@ -24,6 +24,7 @@ mod holds;
 mod index;
 mod input;
 mod master_session;
+mod node;
 mod node_session;
 mod nodes;
 mod placement;
@@ -286,7 +287,7 @@ impl Cluster {
         self.step.considered.retain(|&owed| owed != stream);
         match self.streams.remove(&stream) {
             None => {}
-            Some(Stream::Node(name)) => self.nodes.set_link(&name, nodes::Link::Broken),
+            Some(Stream::Node(name)) => self.nodes.set_link(&name, node::Link::Broken),
             Some(Stream::Master(id) | Stream::Watch(id) | Stream::Log(id)) => {
                 let app = self.app_mut(id);
                 app.session.take_if(|session| *session == stream);

@@ -10,7 +10,7 @@ use bobbin_protocol::{AppId, ContainerId, NodeName, Refusal, RefusalKind};
 use super::app::{Container, Phase, Terms};
 use super::fit::Lot;
 use super::input::check_node;
-use super::nodes::{Link, Node};
+use super::node::{Link, Node};
 use super::sizes::with_counts;
 use super::timers::Timer;
 use super::{Cluster, Message, NodeRecord, Stream, StreamId, Write};

@@ -5,126 +5,19 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use bobbin_protocol::messages::{NodeInfo, NodeReport, NodeState};
 use bobbin_protocol::{AppId, ContainerId, NodeName, Resources};
 
+use super::NodeRecord;
 use super::drain::Drain;
 use super::fit::Need;
-use super::index::{BySize, Index, Rank};
-use super::queues::Account;
+use super::index::{BySize, Index};
+use super::node::{Charge, Link, Node};
 use super::sizes::{counts, resources, with_counts};
-use super::{NodeRecord, StreamId};
 use crate::limits::{LOST_NODES, NODES_SORTED};
 use crate::queue::Amounts;
-
-/// A container takes some of both, so either is of no use without the other.
-pub(super) fn usable(free: Resources) -> Resources {
-    if free.cores.0 == 0 || free.memory.0 == 0 { Resources::default() } else { free }
-}
-
-/// What a container takes, and whom that counts against.
-pub(super) struct Charge {
-    pub(super) size: Amounts,
-    /// Nothing for a container of an application that is gone.
-    pub(super) account: Option<Account>,
-}
 
 /// The key under which the nodes that have a countable resource are listed. No label has it.
 const COUNTED: &str = "";
 
 type Walk<'a> = Box<dyn Iterator<Item = &'a Node> + 'a>;
-
-/// How the RM is in touch with a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Link {
-    Open(StreamId),
-    /// Its session ended, and it has until its timeout to open another.
-    Broken,
-    /// An earlier RM knew it, and it has not yet told this one what it holds.
-    Expected,
-}
-
-pub(super) struct Node {
-    pub(super) info: NodeInfo,
-    pub(super) instance: u128,
-    pub(super) link: Link,
-    pub(super) drain: Option<Drain>,
-    /// Why it says that it should be given nothing new.
-    pub(super) trouble: Option<String>,
-    /// What takes room on it. That includes containers that nobody wants, until they have ended.
-    pub(super) containers: BTreeMap<ContainerId, Charge>,
-    /// Its capacity, countable resources included.
-    pub(super) offers: Amounts,
-    pub(super) used: Amounts,
-    /// The part of `used` that masters hold.
-    pub(super) masters: Resources,
-    /// The live applications that may have files on it.
-    pub(super) apps: BTreeSet<AppId>,
-    /// When it was last given a master, counted in masters.
-    last_master: u64,
-}
-
-impl Node {
-    pub(super) fn free(&self) -> Resources {
-        self.info.capacity.saturating_sub(resources(&self.used))
-    }
-
-    pub(super) fn is_kept(&self) -> bool {
-        !(self.info.only_queues.is_empty() && self.info.only_for.is_empty())
-    }
-
-    pub(super) fn takes_work(&self) -> bool {
-        self.session().is_some() && self.is_in_service()
-    }
-
-    pub(super) fn is_in_service(&self) -> bool {
-        self.drain.is_none() && self.trouble.is_none()
-    }
-
-    /// Whether the deadline of its drain has passed.
-    pub(super) fn is_given_up(&self) -> bool {
-        self.drain.is_some_and(|drain| drain.overdue)
-    }
-
-    fn state(&self) -> NodeState {
-        let away = |why: &str| NodeState::Unavailable(why.to_owned());
-        let unneeded = self.containers.is_empty() && (self.apps.is_empty() || self.is_given_up());
-        match (self.drain, self.link) {
-            (Some(_), Link::Open(_) | Link::Broken) if unneeded => NodeState::Drained,
-            (Some(Drain { deadline, .. }), _) => NodeState::Draining { deadline },
-            (None, Link::Open(_)) => self.trouble.as_deref().map_or(NodeState::Running, away),
-            (None, Link::Broken) => away("its connection ended"),
-            (None, Link::Expected) => {
-                away("it has not connected since the resource manager started")
-            }
-        }
-    }
-
-    /// What it has free that any application could be given.
-    pub(super) fn free_to_all(&self) -> Resources {
-        let open = self.takes_work() && !self.is_kept();
-        if open { usable(self.free()) } else { Resources::default() }
-    }
-
-    pub(super) fn containers_of(&self, app: AppId) -> impl Iterator<Item = ContainerId> {
-        let all = app.attempt(0).container(0)..=app.attempt(u32::MAX).container(u32::MAX);
-        self.containers.range(all).map(|(&id, _)| id)
-    }
-
-    /// What would be free if only masters ran.
-    pub(super) fn beside_masters(&self) -> Resources {
-        self.info.capacity.saturating_sub(self.masters)
-    }
-
-    pub(super) fn session(&self) -> Option<StreamId> {
-        match self.link {
-            Link::Open(stream) => Some(stream),
-            Link::Broken | Link::Expected => None,
-        }
-    }
-
-    pub(super) fn rank(&self) -> Rank {
-        let load = self.used.dominant_share(&self.offers);
-        (load, self.last_master, self.info.name.clone())
-    }
-}
 
 /// The nodes that are not lost, and the names of the latest that are.
 #[derive(Default)]

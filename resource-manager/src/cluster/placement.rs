@@ -12,7 +12,7 @@ use super::app::{App, Phase, Terms};
 use super::asks::{Ask, Request};
 use super::fit::{Need, pack, total};
 use super::holds::UNASKED;
-use super::nodes::{Node, usable};
+use super::node::{Node, usable};
 use super::sizes::{amounts, resources, shrunk};
 use super::turns::Turns;
 use crate::limits::NODES_COMPARED;

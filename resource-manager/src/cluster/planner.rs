@@ -11,7 +11,7 @@ use bobbin_protocol::{AppId, ContainerId, Cores};
 use super::app::{App, Phase};
 use super::fit::{Lot, Need, hardest_first};
 use super::forecast::{Change, ChangeKind, Forecast};
-use super::nodes::Node;
+use super::node::Node;
 use super::sizes::{amounts, resources, shrunk};
 use super::victims::Worth;
 use crate::limits::{CLAIM_CONTAINERS, NODES_COMPARED, NODES_SEARCHED, REQUESTS_REVIEWED};

@@ -7,7 +7,7 @@ use bobbin_protocol::messages::{AppReport, AppState, Exit, MasterPlace, Progress
 use bobbin_protocol::{AppId, ContainerId, Resources};
 
 use super::app::{Phase, Terms};
-use super::nodes::Link;
+use super::node::Link;
 use super::sizes::amounts;
 use super::timers::Timer;
 use super::{AppRecord, Cluster, EndedApp, LiveApp, Stored};

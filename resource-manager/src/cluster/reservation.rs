@@ -13,7 +13,7 @@ use super::admission::Bar;
 use super::app::App;
 use super::claims::{Claim, Kind};
 use super::fit::{Lot, Need, pack, total};
-use super::nodes::Node;
+use super::node::Node;
 use super::queues::{Party, ROOT};
 use super::sizes::amounts;
 use crate::limits::{

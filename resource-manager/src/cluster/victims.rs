@@ -8,7 +8,7 @@ use bobbin_protocol::{AppId, ContainerId};
 use super::app::Container;
 use super::entitlement::{Gain, Loss};
 use super::forecast::{Change, ChangeKind};
-use super::nodes::Node;
+use super::node::Node;
 use super::planner::Planner;
 use super::queues::Party;
 use super::sizes::shrunk;
