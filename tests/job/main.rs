@@ -39,6 +39,7 @@ fn main() -> ExitCode {
         ["leftovers", first, last] => leftovers::run(ctx, first, last),
         ["many-spills", runs] => many_spills::run(runs.parse().unwrap()),
         ["save", path, gate] => save::run(ctx, path, gate),
+        ["long-save", count, folder] => trouble::long_save(ctx, count.parse()?, folder),
         ["straggler"] => trouble::straggler(ctx),
         ["bad-node", node] => trouble::bad_node(ctx, node),
         ["unsteady", gate] => trouble::unsteady(ctx, gate),

@@ -66,3 +66,10 @@ pub(crate) fn two_saves(ctx: &Context, gate: &str) -> Result<()> {
     println!("a third is refused {}", numbers.save_as_text_file("first").is_err());
     Ok(())
 }
+
+/// Shuffles the numbers below `count`, and saves them to a folder that must be new.
+pub(crate) fn long_save(ctx: &Context, count: u64, folder: &str) -> Result<()> {
+    ctx.range(0..count, 24).repartition(24).save_as_text_file(folder)?;
+    println!("saved");
+    Ok(())
+}
