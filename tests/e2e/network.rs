@@ -46,6 +46,8 @@ impl Network {
         network.wire();
         network.sandbox.write("rm.toml", format!("node_timeout = '{node_timeout}'"));
         network.sandbox.write("shipped", "");
+        // A copy is less to ship, and keeps its hash if the original is built again meanwhile.
+        network.run(SWITCH, "strip", &["-o", "job", binary("test-job").to_str().unwrap()]);
         let listen = format!("--listen={}:0", address(SWITCH));
         network.serve(SWITCH, "resource-manager", &["serve", "--config=rm.toml", &listen]);
         for host in NODES {
@@ -145,8 +147,7 @@ impl Network {
         let (maps, reducers) = (self.sandbox.gate(), self.sandbox.gate());
         let flags =
             ["--deploy-mode=cluster", "--executors=3", "--executor-cores=1", "--file=shipped"];
-        let job =
-            [binary("test-job").to_str().unwrap(), "wide-shuffle", maps.arg(), reducers.arg()];
+        let job = ["./job", "wide-shuffle", maps.arg(), reducers.arg()];
         let job = self.spawn(SWITCH, binary("app-master"), &[&flags[..], &job].concat());
         maps.wait_for(3);
         maps.open();
