@@ -96,6 +96,13 @@ fn every_round_gives_the_right_answer_and_leaves_nothing() {
             let last = SAVED - 1;
             cluster.shell(&format!("seq 0 {last} >all; sort -n out/part-* | cmp - all"));
         }
+        // A node that was lost hears of the end only once it is back.
+        for node in &cluster.nodes {
+            eventually(|| match node.dir.join("apps").read_dir().map_or(0, Iterator::count) {
+                0 => Ok(()),
+                _ => Err(format!("{} keeps the application's folder", node.name)),
+            });
+        }
         cluster.assert_clean();
     }
 }
