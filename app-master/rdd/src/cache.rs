@@ -54,11 +54,16 @@ fn fill<T: Data>(scope: &Scope, storage: Storage) -> Stream<T> {
         }
     }
     drop(input);
+    // A closure that saw the cancel may have stopped short.
+    stream::stop_if_cancelled();
     let chunks = Arc::new(Chunks(chunks));
     scope.keep_in_memory(chunks.clone(), least.max(gauge.grown().max(0) as usize));
     read(chunks)
 }
 
 fn to_disk<T: Data>(scope: &Scope, input: Stream<T>) -> Stream<T> {
-    stream::decoded(scope.keep_on_disk(|file| input.for_each(|batch| write(&batch, file))))
+    stream::decoded(scope.keep_on_disk(|file| {
+        input.for_each(|batch| write(&batch, file));
+        stream::stop_if_cancelled();
+    }))
 }

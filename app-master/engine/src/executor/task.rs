@@ -72,6 +72,9 @@ impl Task {
         let outcome = failure::attempt(|| {
             task.stop_if_cancelled();
             let output = Scope::run_sink(&task);
+            // A closure that saw the cancel may have stopped short, and a task that was cancelled
+            // for sharing a slot is still awaited.
+            task.stop_if_cancelled();
             if matches!(&output, Output::Value(value) if value.len() > VALUE_BYTES) {
                 fail("its result is larger than 1g: save it, or use more partitions");
             }

@@ -117,3 +117,32 @@ fn a_local_iterator_runs_a_job_only_for_the_partitions_that_it_reaches() {
     let read: Vec<_> = numbers.to_local_iter().map(Result::ok).collect();
     assert_eq!(read, [Some(0), Some(1), None]);
 }
+
+#[test]
+fn a_closure_that_gives_up_on_a_cancel_leaves_no_short_block() {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    for storage in [Storage::Memory, Storage::Disk] {
+        CALLS.store(0, SeqCst);
+        // With one slot, the second job's task begins only when the first's has ended.
+        let ctx = bobbin::Context::local_with(1, 8 << 30).unwrap();
+        let numbers = ctx.range(0..10, 1).map_partitions(|all| {
+            let first = CALLS.fetch_add(1, SeqCst) == 0;
+            all.take_while(move |_| {
+                while first && !bobbin::task().is_cancelled() {
+                    std::thread::yield_now();
+                }
+                !first
+            })
+        });
+        let numbers = numbers.persist(storage);
+        std::thread::scope(|threads| {
+            let job = threads.spawn(|| numbers.count());
+            while CALLS.load(SeqCst) == 0 {
+                std::thread::yield_now();
+            }
+            ctx.cancel_all_jobs();
+            assert!(job.join().unwrap().is_err());
+        });
+        assert_eq!(numbers.count().unwrap(), 10);
+    }
+}
