@@ -26,7 +26,7 @@ fn a_taken_sample_is_even_over_uneven_partitions() {
         let drawn = numbers.take_sample(replace, 2000, 7).unwrap();
         let late = drawn.iter().filter(|n| **n >= 9000).count();
         assert!(drawn.len() == 2000 && (150..250).contains(&late) && !drawn.is_sorted(), "{late}");
-        assert_eq!(ctx.range(0..0, 2).take_sample(replace, 3, 7).unwrap(), []);
+        assert_eq!(ctx.range(0..0, 2).take_sample(replace, 3, 7).unwrap(), [0; 0]);
     }
 }
 
