@@ -43,6 +43,7 @@ mod spill;
 mod step;
 mod stream;
 mod task;
+mod values;
 
 pub use accumulator::Accumulator;
 pub use actions::{LocalIter, Stats};
@@ -60,6 +61,7 @@ pub use rdd::Rdd;
 pub use records::Records;
 pub use source::Source;
 pub use task::{Task, task};
+pub use values::{Date, Decimal, ParseError, Timestamp};
 
 /// What a job's own code returns. `?` works in it on any error, an action's [`Error`] too.
 pub type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
