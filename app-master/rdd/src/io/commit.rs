@@ -16,6 +16,7 @@ use tempfile::TempDir;
 
 use super::Folder;
 use super::listing::without_scheme;
+use super::parts::Written;
 use crate::Context;
 use crate::limits::MARK_BYTES;
 
@@ -96,6 +97,10 @@ impl Staging {
         self.hidden.path().join("attempts")
     }
 
+    pub(super) fn outlet(&self) -> OsString {
+        self.attempts().into()
+    }
+
     /// Asks each node now, rather than after the stages that come before the writing.
     fn check_shared(&self, context: &Context) -> Result<(), Error> {
         let nodes = context.driver().nodes().into_iter().map(|node| (vec![()], vec![node]));
@@ -115,8 +120,8 @@ impl Staging {
     }
 
     /// Makes these attempts the parts, in order, and gives the folder.
-    pub(super) fn commit(mut self, attempts: &[u64], ending: &str) -> Result<PathBuf, Error> {
-        self.publish(attempts, ending).map_err(|cause| {
+    pub(super) fn commit(mut self, written: Vec<Written>) -> Result<PathBuf, Error> {
+        self.publish(&written).map_err(|cause| {
             let target = self.target.display();
             Error::new(format_args!("{}: cannot finish {target}: {cause}", self.site))
         })?;
@@ -124,12 +129,13 @@ impl Staging {
         Ok(self.target)
     }
 
-    fn publish(&mut self, attempts: &[u64], ending: &str) -> io::Result<()> {
+    fn publish(&mut self, written: &[Written]) -> io::Result<()> {
         let (new, old) = (self.hidden.path().join("new"), self.hidden.path().join("old"));
         fs::create_dir(&new)?;
-        for (partition, attempt) in attempts.iter().enumerate() {
-            let part = new.join(format!("part-{partition:05}{ending}"));
-            fs::rename(self.attempts().join(attempt.to_string()), part)?;
+        for Written { name, receipt } in written {
+            let part = new.join(name);
+            fs::create_dir_all(part.parent().unwrap_or(&new))?;
+            fs::rename(self.attempts().join(receipt), part)?;
         }
         let mut success = File::create(new.join(SUCCESS))?;
         if let Some((app, attempt)) = &self.claim.author {

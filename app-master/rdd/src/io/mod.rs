@@ -5,14 +5,16 @@ mod commit;
 mod decoders;
 mod decoding;
 mod files;
+mod folder;
 mod lines;
 mod listing;
 mod object;
+mod parts;
 mod pinned;
 mod save;
 mod text;
 
 pub(crate) use decoding::Decoding;
 pub use files::Files;
+pub use folder::Folder;
 pub(crate) use lines::Lines;
-pub use save::Folder;

@@ -46,7 +46,7 @@ impl Context {
     }
 }
 
-pub(super) fn write<T: Data>(mut records: Records<T>, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write<T: Data>(mut records: Records<T>, out: &mut impl Write) -> io::Result<()> {
     out.write_all(&[MAGIC, &[VERSION]].concat())?;
     let (mut frames, mut body) = (Frames::new(out), Vec::new());
     frames.write(0, type_name::<T>().as_bytes())?;

@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::fmt::{self, Display, Formatter};
 use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use bobbin_engine::{Task, fail};
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{FILE_BUFFER_BYTES, IDENTITY_BYTES};
@@ -45,8 +47,13 @@ impl Pinned {
         Ok(Self { path: there.into(), len, identity: identify(&file, len)? })
     }
 
+    /// Its path, or its `s3://` URL.
+    pub(super) fn path(&self) -> &Path {
+        Path::new(&self.path)
+    }
+
     fn compression(&self) -> Option<Compression> {
-        match Path::new(&self.path).extension()?.to_ascii_lowercase().to_str()? {
+        match self.path().extension()?.to_ascii_lowercase().to_str()? {
             "gz" => Some(Compression::Gzip),
             "zst" | "zstd" => Some(Compression::Zstd),
             "bz2" | "xz" | "lz4" | "snappy" | "zip" => Some(Compression::Other),
@@ -63,23 +70,46 @@ impl Pinned {
         fail(format_args!("cannot read {self}: {cause}"))
     }
 
-    /// Its bytes from `offset` on.
-    pub(super) fn raw(&self, offset: u64) -> impl Read + use<> {
-        let mut file = File::open(&self.path).unwrap_or_else(|cause| match cause.kind() {
-            ErrorKind::NotFound => self.fail(format_args!(
+    fn open(&self) -> io::Result<File> {
+        let file = File::open(&self.path).map_err(|cause| match cause.kind() {
+            ErrorKind::NotFound => io::Error::other(format!(
                 "node {} does not see it. It has been removed, or its folder is not shared: put it \
                  in one that every node shares, or ship it with --file",
                 Task::current().as_ref().map_or("", Task::node),
             )),
-            _ => self.fail(cause),
-        });
+            _ => cause,
+        })?;
         match identify(&file, self.len) {
-            Ok(identity) if identity == self.identity => {}
-            Err(cause) if cause.kind() != ErrorKind::UnexpectedEof => self.fail(cause),
-            _ => self.fail("it has been replaced or changed since the job listed it"),
+            Ok(identity) if identity == self.identity => Ok(file),
+            Err(cause) if cause.kind() != ErrorKind::UnexpectedEof => Err(cause),
+            _ => Err(io::Error::other("it has been replaced or changed since the job listed it")),
         }
-        file.seek(SeekFrom::Start(offset)).unwrap_or_else(|cause| self.fail(cause));
-        Exact(file.take(self.len.saturating_sub(offset)))
+    }
+
+    fn stream(&self, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+        let mut file = self.open()?;
+        file.seek(SeekFrom::Start(range.start))?;
+        Ok(Box::new(Exact(file.take(self.len.saturating_sub(range.start)))))
+    }
+
+    /// Its bytes from `offset` on.
+    pub(super) fn raw(&self, offset: u64) -> Box<dyn Read + Send> {
+        self.raw_split(offset..self.len)
+    }
+
+    /// Its bytes from the range's start on, to the end of the file. Past the range's end they are
+    /// fetched only a little ahead of the reader.
+    pub(super) fn raw_split(&self, range: Range<u64>) -> Box<dyn Read + Send> {
+        self.stream(range).unwrap_or_else(|cause| self.fail(cause))
+    }
+
+    /// Just these bytes, also on the driver. On S3 each call is a request, so make them large.
+    pub(super) fn read_at(&self, range: Range<u64>) -> io::Result<Bytes> {
+        if range.start > range.end || range.end > self.len {
+            return Err(io::Error::other(format!("it has no bytes {range:?}, but {}", self.len)));
+        }
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.stream(range)?.read_exact(&mut bytes).map(|()| bytes.into())
     }
 
     /// Its contents, decompressed if its name says so.
