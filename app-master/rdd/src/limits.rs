@@ -36,6 +36,10 @@ pub(crate) const FILE_BUFFER_BYTES: usize = 128 << 10;
 pub(crate) const OBJECT_FRAME_RECORDS: usize = 1024;
 /// The longest line, unless told.
 pub(crate) const LINE_BYTES: usize = 16 << 20;
+/// How many skipped records of each split of a file are logged.
+pub(crate) const LOGGED_BAD_RECORDS: usize = 5;
+/// How much of a value or a header a message repeats.
+pub(crate) const SHOWN_CHARS: usize = 300;
 /// How much is read of a `_SUCCESS`, which another program may have written.
 pub(crate) const MARK_BYTES: u64 = 256;
 /// The most patterns that the braces of one path may stand for.

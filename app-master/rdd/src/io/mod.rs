@@ -1,9 +1,11 @@
 //! Files: reading them as RDDs, and saving RDDs as them.
 
+mod bad_records;
 mod commit;
 #[cfg(any(test, fuzzing))]
 mod decoders;
 mod decoding;
+mod fields;
 mod files;
 mod folder;
 mod lines;
@@ -11,6 +13,7 @@ mod listing;
 mod object;
 mod parts;
 mod pinned;
+mod record_save;
 mod save;
 mod text;
 
