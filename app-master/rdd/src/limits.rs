@@ -36,6 +36,14 @@ pub(crate) const FILE_BUFFER_BYTES: usize = 128 << 10;
 pub(crate) const OBJECT_FRAME_RECORDS: usize = 1024;
 /// The longest line, unless told.
 pub(crate) const LINE_BYTES: usize = 16 << 20;
+/// The most fields in a row of CSV.
+pub(crate) const CSV_FIELDS: usize = 1 << 20;
+/// How much of a split's end is looked at first, to learn whether it ends between quotes.
+pub(crate) const CSV_TAIL_BYTES: u64 = 64 << 10;
+/// How many lines are searched for a header that is not where it should be, to say where it is.
+pub(crate) const CSV_TITLE_LINES: u64 = 50;
+/// How deep a JSON value may be nested, where a record's type follows it.
+pub(crate) const JSON_DEPTH: usize = 128;
 /// How many skipped records of each split of a file are logged.
 pub(crate) const LOGGED_BAD_RECORDS: usize = 5;
 /// How much of a value or a header a message repeats.

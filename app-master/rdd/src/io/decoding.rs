@@ -83,6 +83,14 @@ impl Decoding {
         }
     }
 
+    /// The same, onto `out`. It gets the text even if that is an error, with U+FFFD in it.
+    #[inline]
+    pub(super) fn append(&self, bytes: &[u8], offset: u64, out: &mut String) -> io::Result<()> {
+        let (text, replaced) = self.encoding.decode_without_bom_handling(bytes);
+        out.push_str(&text);
+        if replaced && !self.lossy { Err(self.invalid(bytes, offset)) } else { Ok(()) }
+    }
+
     #[cold]
     fn invalid(&self, bytes: &[u8], offset: u64) -> io::Error {
         let mut decoder = self.encoding.new_decoder_without_bom_handling();

@@ -36,6 +36,7 @@ pub struct Files {
     pub(super) longest_line: usize,
     pub(super) bad_records: Option<Accumulator<u64>>,
     pub(super) missing_columns: bool,
+    pub(super) csv: super::csv::Options,
     /// The options that were given, of those that only some sources take.
     pub(super) given: Vec<&'static str>,
 }
@@ -51,6 +52,7 @@ impl Files {
             longest_line: LINE_BYTES,
             bad_records: None,
             missing_columns: false,
+            csv: Default::default(),
             given: Vec::new(),
         }
     }

@@ -19,11 +19,38 @@ pub(crate) struct Lines<R> {
     ended: bool,
 }
 
+/// What there is to a line beside its text.
+pub(super) struct Appended {
+    pub(super) ending: &'static str,
+    /// Why some of its bytes have become U+FFFD, unless that was allowed.
+    pub(super) invalid: Option<io::Error>,
+}
+
 impl<R: Read> Lines<R> {
     /// `input` begins at the start of `range`.
     pub(crate) fn new(input: R, decoding: Decoding, range: Range<u64>) -> Self {
         let (unit, buffer) = (decoding.unit(), vec![0; FILE_BUFFER_BYTES]);
         Self { input, decoding, unit, buffer, unused: 0..0, range, ended: false }
+    }
+
+    /// Where the next line begins.
+    pub(super) fn offset(&self) -> u64 {
+        self.range.start
+    }
+
+    /// Whether the next line begins past the range.
+    pub(super) fn is_spent(&self) -> bool {
+        self.range.is_empty()
+    }
+
+    pub(super) fn end_at(&mut self, offset: u64) {
+        self.range.end = offset;
+    }
+
+    /// Takes back the line that was read last, which began at `offset`.
+    pub(super) fn unread(&mut self, offset: u64) {
+        self.unused.start -= (self.range.start - offset) as usize;
+        self.range.start = offset;
     }
 
     /// Passes over the rest of a line that began earlier, however long it is.
@@ -88,7 +115,9 @@ impl<R: Read> Lines<R> {
         Ok(())
     }
 
-    fn read_line(&mut self) -> io::Result<Option<String>> {
+    /// Brings the next line into the buffer, and gives its length without and with its break.
+    #[inline]
+    fn find_line(&mut self) -> io::Result<Option<(usize, usize)>> {
         let mut searched = 0;
         let (len, end) = loop {
             match self.find_break(searched) {
@@ -100,7 +129,30 @@ impl<R: Read> Lines<R> {
             self.check_length(searched)?;
             self.fill()?;
         };
-        self.check_length(len)?;
+        self.check_length(len).map(|()| Some((len, end)))
+    }
+
+    /// Appends the next line to `out`, even if it begins past the range.
+    #[inline]
+    pub(super) fn append(&mut self, out: &mut String) -> io::Result<Option<Appended>> {
+        let Some((len, end)) = self.find_line()? else {
+            self.range.end = 0;
+            return Ok(None);
+        };
+        let (line, ending) = self.buffer[self.unused.start..][..end].split_at(len);
+        let ending = match ending.len() / self.unit.bytes() {
+            0 => "",
+            1 if ending.contains(&b'\r') => "\r",
+            1 => "\n",
+            _ => "\r\n",
+        };
+        let invalid = self.decoding.append(line, self.range.start, out).err();
+        self.consume(end);
+        Ok(Some(Appended { ending, invalid }))
+    }
+
+    fn read_line(&mut self) -> io::Result<Option<String>> {
+        let Some((len, end)) = self.find_line()? else { return Ok(None) };
         let line =
             self.decoding.decode(&self.buffer[self.unused.start..][..len], self.range.start)?;
         self.consume(end);
@@ -112,7 +164,7 @@ impl<R: Read> Lines<R> {
         if len <= most {
             return Ok(());
         }
-        Err(io::Error::other(format!(
+        Err(io::Error::new(io::ErrorKind::QuotaExceeded, format!(
             "the line at offset {offset} is longer than {most} bytes. If it is text, raise \
              `Files::longest_line`, or read it with `whole_text_files`"
         )))

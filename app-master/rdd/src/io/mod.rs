@@ -2,14 +2,17 @@
 
 mod bad_records;
 mod commit;
+mod csv;
 #[cfg(any(test, fuzzing))]
 mod decoders;
 mod decoding;
 mod fields;
 mod files;
 mod folder;
+mod json;
 mod lines;
 mod listing;
+mod numbered;
 mod object;
 mod parts;
 mod pinned;

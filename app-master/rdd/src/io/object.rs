@@ -37,7 +37,9 @@ impl Context {
     /// ```
     #[track_caller]
     pub fn object_file<T: Data>(&self, files: impl Into<Files>) -> Result<Rdd<T>, Error> {
-        self.objects(Site::of("object_file"), &files.into())
+        let files = files.into();
+        files.only("object_file", &[])?;
+        self.objects(Site::of("object_file"), &files)
     }
 
     pub(super) fn objects<T: Data>(&self, site: Site, files: &Files) -> Result<Rdd<T>, Error> {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use bobbin_engine::{Error, Site, Task, fail};
+use bobbin_engine::{Error, Site, Task};
 use serde::Serialize;
 
 use super::Folder;
@@ -102,7 +102,7 @@ fn write_by_folder<T: Data, F: Format>(
     let keys = names.to_vec();
     let placed = stream::of(records.map(move |record| match folder_of(&record, &keys) {
         Ok(folder) => (folder, record),
-        Err(flaw) => fail(format_args!("cannot name a folder for `partition_by`: {flaw}")),
+        Err(flaw) => flaw.refuse_save(),
     }));
     let sorted = spill::sort(&task(), placed, |one, other| one.0.cmp(&other.0));
     let mut sorted = Records::new(sorted).peekable();

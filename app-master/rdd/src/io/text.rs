@@ -14,6 +14,11 @@ use crate::step::{Args, Step};
 use crate::stream::{self, Stream};
 use crate::{Bytes, Context, Data, Rdd, codec};
 
+/// The lines of a file that begin within a range of its bytes.
+pub(super) type Piece = (Pinned, Range<u64>);
+/// Each partition's label and pieces, with what its format knows of each.
+pub(super) type Splits<K> = Vec<(String, Vec<(Piece, K)>)>;
+
 /// File sources. Each lists its files at once, so a missing one is an error here.
 impl Context {
     /// The lines of text files, without their ends. LF, CRLF and CR each end a line. Text is UTF-8,
@@ -30,23 +35,11 @@ impl Context {
     #[track_caller]
     pub fn text_file(&self, files: impl Into<Files>) -> Result<Rdd<String>, Error> {
         let (site, files) = (Site::of("text_file"), files.into());
-        let (decoding, listed) = (Decoding::of(&files)?, list(self, &files.path)?);
-        let size = split_size(listed.iter().map(|file| file.len).sum(), &files);
-        let mut splits = Vec::new();
-        for file in listed {
-            let pieces = if file.is_compressed() { 1 } else { file.len.div_ceil(size).max(1) };
-            let cut = |at| (u128::from(file.len) * u128::from(at) / u128::from(pieces)) as u64;
-            splits.extend((0..pieces).map(|at| (file.clone(), cut(at)..cut(at + 1))));
-        }
-        // Each partition costs the driver an entry for each reducer, so very many are packed.
-        let weight = |(_, range): &(Pinned, Range<u64>)| range.end - range.start + OPEN_COST_BYTES;
-        let enough = files.min_partitions.max(UNPACKED_FILES);
-        let even = splits.iter().map(weight).sum::<u64>() / enough as u64;
-        let size = if splits.len() > enough { even.min(SPLIT_BYTES) } else { 0 };
-        let splits = pack(splits, size, weight, |(file, _)| file);
-        self.over(site, &Args::new(&decoding), splits, |decoding, group| {
+        files.only("text_file", &["encoding", "lossy", "longest_line"])?;
+        let decoding = Args::new(&Decoding::of(&files)?);
+        self.over(site, &decoding, self.line_splits(&files)?, |decoding, group| {
             let decoding = decoding.clone();
-            let read = move |(file, range)| lines(file, range, decoding.clone());
+            let read = move |((file, range), ())| lines(file, range, decoding.clone());
             Box::new(group.into_iter().flat_map(read))
         })
     }
@@ -66,6 +59,7 @@ impl Context {
         files: impl Into<Files>,
     ) -> Result<Rdd<(String, String)>, Error> {
         let files = files.into();
+        files.only("whole_text_files", &["encoding", "lossy"])?;
         self.whole(Site::of("whole_text_files"), &files, Decoding::of(&files)?, |decoding, file| {
             let (bytes, mut decoding) = (read_whole(file.contents())?, decoding.clone());
             let mark = decoding.follow_mark(&bytes)?;
@@ -85,7 +79,26 @@ impl Context {
     #[track_caller]
     pub fn binary_files(&self, files: impl Into<Files>) -> Result<Rdd<(String, Bytes)>, Error> {
         let read = |(): &(), file: &Pinned| read_whole(file.raw(0)).map(Bytes::from);
-        self.whole(Site::of("binary_files"), &files.into(), (), read)
+        let files = files.into();
+        files.only("binary_files", &[])?;
+        self.whole(Site::of("binary_files"), &files, (), read)
+    }
+
+    /// The files, each cut into even pieces, in order.
+    pub(super) fn pieces(&self, files: &Files) -> Result<Vec<Piece>, Error> {
+        let (listed, mut all) = (list(self, &files.path)?, Vec::new());
+        let size = split_size(listed.iter().map(|file| file.len).sum(), files);
+        for file in listed {
+            let pieces = if file.is_compressed() { 1 } else { file.len.div_ceil(size).max(1) };
+            let cut = |at| (u128::from(file.len) * u128::from(at) / u128::from(pieces)) as u64;
+            all.extend((0..pieces).map(|at| (file.clone(), cut(at)..cut(at + 1))));
+        }
+        Ok(all)
+    }
+
+    /// The partitions of files in which each line stands alone.
+    pub(super) fn line_splits(&self, files: &Files) -> Result<Splits<()>, Error> {
+        Ok(share(self.pieces(files)?.into_iter().map(|piece| (piece, ())).collect(), files))
     }
 
     /// Small files share a partition.
@@ -121,6 +134,15 @@ impl Context {
         let step = step.splits(splits.into_iter().map(split).collect::<Result<_, Error>>()?);
         Ok(step.rdd(args, move |args, scope: Scope| read(&args, codec::decode(&scope.split()))))
     }
+}
+
+/// Each partition costs the driver an entry for each reducer, so very many pieces are packed.
+pub(super) fn share<K>(pieces: Vec<(Piece, K)>, files: &Files) -> Splits<K> {
+    let weight = |((_, range), _): &(Piece, K)| range.end - range.start + OPEN_COST_BYTES;
+    let enough = files.min_partitions.max(UNPACKED_FILES);
+    let even = pieces.iter().map(weight).sum::<u64>() / enough as u64;
+    let size = if pieces.len() > enough { even.min(SPLIT_BYTES) } else { 0 };
+    pack(pieces, size, weight, |((file, _), _)| file)
 }
 
 /// Runs of `pieces` that weigh up to `size` together, each with its label.
@@ -173,8 +195,12 @@ pub(super) fn open_lines(
     range: Range<u64>,
     mut decoding: Decoding,
 ) -> io::Result<Lines<Box<dyn Read>>> {
-    let (mut input, mut head) = (file.contents(), Vec::new());
-    input.by_ref().take(4).read_to_end(&mut head)?;
+    const MARK: u64 = 4;
+    let wanted = if range.start < MARK { range.end.max(MARK) } else { MARK };
+    let mut input: Box<dyn Read> =
+        if file.is_compressed() { file.contents() } else { file.raw_split(0..wanted) };
+    let mut head = Vec::new();
+    input.by_ref().take(MARK).read_to_end(&mut head)?;
     let (mark, unit) = (decoding.follow_mark(&head)? as u64, decoding.unit().bytes() as u64);
     let align = |offset: u64| offset.max(mark).next_multiple_of(unit);
     let (start, end) = (align(range.start), align(range.end));
@@ -184,7 +210,7 @@ pub(super) fn open_lines(
         return Ok(Lines::new(Box::new(text), decoding, mark..end));
     }
     // From one unit earlier, so that a line that begins just at the start is not passed over.
-    let input: Box<dyn Read> = Box::new(file.raw(start - unit));
+    let input: Box<dyn Read> = file.raw_split(start - unit..end);
     let mut lines = Lines::new(input, decoding, start - unit..end);
     lines.skip_line().map(|()| lines)
 }

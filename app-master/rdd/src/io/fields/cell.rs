@@ -10,6 +10,7 @@ use serde::de::value::StrDeserializer;
 use serde::{Deserializer, forward_to_deserialize_any};
 
 use super::{Flaw, shown};
+use crate::values::Kind;
 
 /// Text that becomes whatever type is asked of it, or fails. It never guesses a type.
 #[derive(Clone, Copy)]
@@ -129,7 +130,7 @@ macro_rules! numbers {
 macro_rules! unfit {
     ($($method:ident($($argument:ty),*)),+) => {$(
         fn $method<V: Visitor<'de>>(self, $(_: $argument,)* _: V) -> Result<V::Value, Flaw> {
-            Err(Flaw::new(
+            Err(Flaw::of_the_type(
                 "plain text holds no list, map, struct or bytes: read the field as a `String`, \
                  and parse that",
             ))
@@ -179,10 +180,19 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     #[inline]
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _name: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Flaw> {
-        visitor.visit_newtype_struct(self)
+        let Some(kind) = Kind::of(name) else { return visitor.visit_newtype_struct(self) };
+        let text = match kind {
+            _ if self.null != Null::No => return Err(self.is_not(&format!("a {kind}"), "")),
+            Kind::Decimal(_) => self.pointed("Decimal")?,
+            _ => self.text.trim().into(),
+        };
+        visitor.visit_str(&text).map_err(|flaw| match kind {
+            Kind::Decimal(_) if text.parse::<f64>().is_err() => self.is_no_number("Decimal"),
+            _ => flaw,
+        })
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

@@ -13,12 +13,30 @@ struct Inner {
     /// The way to the value, such as `items[2].price`.
     path: String,
     message: String,
+    of_the_type: bool,
 }
 
 impl Flaw {
     #[cold]
     pub(in crate::io) fn new(message: impl Display) -> Self {
-        Self(Box::new(Inner { path: String::new(), message: message.to_string() }))
+        Self(Box::new(Inner { path: String::new(), message: message.to_string(), of_the_type: false }))
+    }
+
+    /// One that any row of the same columns would have.
+    #[cold]
+    pub(in crate::io) fn of_the_type(message: impl Display) -> Self {
+        let mut flaw = Self::new(message);
+        flaw.0.of_the_type = true;
+        flaw
+    }
+
+    pub(in crate::io) fn is_of_the_type(&self) -> bool {
+        self.0.of_the_type
+    }
+
+    /// Fails the job that is saving the record.
+    pub(in crate::io) fn refuse_save(self) -> ! {
+        bobbin_engine::fail(format_args!("cannot save a record: {self}"))
     }
 
     /// The same, as seen from what holds the value under this name or `[index]`.
@@ -33,10 +51,8 @@ impl Flaw {
 
 impl Display for Flaw {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match &*self.0 {
-            Inner { path, message } if path.is_empty() => f.write_str(message),
-            Inner { path, message } => write!(f, "field `{path}`: {message}"),
-        }
+        let Inner { path, message, .. } = &*self.0;
+        if path.is_empty() { f.write_str(message) } else { write!(f, "field {}: {message}", shown(path)) }
     }
 }
 
@@ -48,7 +64,7 @@ impl serde::de::Error for Flaw {
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self::new(format_args!("it has no `{name}`: if it may lack one, make the field an `Option`"))
+        Self::of_the_type(format_args!("it has no `{name}`: if it may lack one, make the field an `Option`"))
     }
 }
 

@@ -97,13 +97,14 @@ impl std::fmt::Display for Field {
     }
 }
 
-/// Whether two names differ only in letter case, spaces, hyphens and underscores.
+/// Whether two names differ only in letter case, spaces, hyphens and underscores. One at the
+/// start counts, since `_id` is often another thing than `id`.
 pub(in crate::io) fn alike(one: &str, other: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         let counts = |&letter: &char| !(letter.is_whitespace() || matches!(letter, '-' | '_'));
         name.chars().filter(counts).flat_map(char::to_lowercase)
     }
-    letters(one).eq(letters(other))
+    letters(one).eq(letters(other)) && one.starts_with('_') == other.starts_with('_')
 }
 
 struct Seen {
