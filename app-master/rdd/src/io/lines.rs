@@ -164,10 +164,13 @@ impl<R: Read> Lines<R> {
         if len <= most {
             return Ok(());
         }
-        Err(io::Error::new(io::ErrorKind::QuotaExceeded, format!(
-            "the line at offset {offset} is longer than {most} bytes. If it is text, raise \
+        Err(io::Error::new(
+            io::ErrorKind::QuotaExceeded,
+            format!(
+                "the line at offset {offset} is longer than {most} bytes. If it is text, raise \
              `Files::longest_line`, or read it with `whole_text_files`"
-        )))
+            ),
+        ))
     }
 }
 

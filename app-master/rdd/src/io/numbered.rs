@@ -3,11 +3,11 @@
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 
+use super::Decoding;
 use super::bad_records::refuse;
 use super::lines::{Appended, Lines};
 use super::pinned::Pinned;
 use super::text::open_lines;
-use super::Decoding;
 use crate::limits::BATCH_RECORDS;
 use crate::stream::stop_if_cancelled;
 
@@ -39,7 +39,8 @@ impl Numbered {
         if_long: &'static str,
     ) -> Self {
         let later = range.start > 0;
-        let lines = open_lines(file, range, decoding.clone()).unwrap_or_else(|cause| file.fail(cause));
+        let lines =
+            open_lines(file, range, decoding.clone()).unwrap_or_else(|cause| file.fail(cause));
         let start = later.then(|| lines.offset());
         Self { file: file.clone(), lines, decoding: decoding.clone(), start, count: 0, if_long }
     }
@@ -87,7 +88,8 @@ impl Numbered {
     /// only if it must be `exact`.
     #[cold]
     pub(super) fn name(&self, place: Place, exact: bool) -> String {
-        let before = self.start.map_or(Some(0), |start| exact.then(|| self.lines_before(start).ok())?);
+        let before =
+            self.start.map_or(Some(0), |start| exact.then(|| self.lines_before(start).ok())?);
         match before {
             Some(before) => format!("line {}", before + place.line),
             None => format!("the line at byte {}", place.offset),
@@ -95,7 +97,8 @@ impl Numbered {
     }
 
     fn lines_before(&self, offset: u64) -> io::Result<u64> {
-        let (mut lines, mut count) = (open_lines(&self.file, 0..offset, self.decoding.clone())?, 0u64);
+        let (mut lines, mut count) =
+            (open_lines(&self.file, 0..offset, self.decoding.clone())?, 0u64);
         while !lines.is_spent() {
             if count.is_multiple_of(BATCH_RECORDS as u64) {
                 stop_if_cancelled();

@@ -38,12 +38,13 @@ impl<T: Data> Rdd<T> {
         let left = fields_left(&Shape::of::<T>(), &keys)
             .map_err(|flaw| Error::new(format_args!("{site}: {flaw}")))?;
         let args = (format, keys, left);
-        let saved = self.save(site, folder, F::LAYOUT, args, |(format, keys, left), all, parts| {
-            match keys.is_empty() {
+        let saved =
+            self.save(site, folder, F::LAYOUT, args, |(format, keys, left), all, parts| match keys
+                .is_empty()
+            {
                 true => write_whole(format, all, parts),
                 false => write_by_folder(format, keys, *left, all, parts),
-            }
-        });
+            });
         saved.map(drop)
     }
 }
@@ -57,7 +58,9 @@ fn fields_left(shape: &Shape, keys: &[String]) -> Result<usize, String> {
         }
         if !fields.iter().any(|field| field.0.contains(&key.as_str())) {
             let known = fields.iter().map(Field::to_string).collect::<Vec<_>>().join(", ");
-            return Err(format!("there is no field `{key}` to partition by: the records have {known}"));
+            return Err(format!(
+                "there is no field `{key}` to partition by: the records have {known}"
+            ));
         }
         if keys[..at].contains(key) {
             return Err(format!("`partition_by` names `{key}` twice"));

@@ -1,13 +1,17 @@
 //! The public API in local mode, one module a topic.
 
+mod csv;
+mod json_lines;
 mod lifetimes;
 mod mistakes;
+mod partitioned;
 mod pipelines;
 mod saving;
 mod scale;
 mod spark_answers;
 mod statistics;
 mod text;
+mod text_peers;
 
 use bobbin::Context;
 use proptest::test_runner::{Config, RngSeed};

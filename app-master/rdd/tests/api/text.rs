@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::{assert_fails, local, seeded};
 
-fn file(name: &str, bytes: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
+pub(crate) fn file(name: &str, bytes: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     std::fs::write(&path, bytes).unwrap();
@@ -25,13 +25,13 @@ fn read(
     local().text_file(options(Files::new(path)))?.collect()
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packed.write_all(bytes).unwrap();
     packed.finish().unwrap()
 }
 
-fn encoded(text: &str, form: u8) -> Vec<u8> {
+pub(crate) fn encoded(text: &str, form: u8) -> Vec<u8> {
     let marked = format!("\u{feff}{text}");
     match form {
         0 => text.into(),

@@ -13,7 +13,10 @@ pub(super) fn refuse_header(source: &Source, shape: &Shape, rows: &Rows, flaw: &
     let (line, header) = (rows.place.line, shown(&rows.row.text));
     let cure = find_header(source, shape, rows).unwrap_or_else(|| flaw.cure.to_owned());
     let (why, stop) = (&flaw.why, if cure.is_empty() { "" } else { ". " });
-    refuse(&rows.input.file, format_args!("line {line} is read as the header, {header}, but {why}{stop}{cure}"))
+    refuse(
+        &rows.input.file,
+        format_args!("line {line} is read as the header, {header}, but {why}{stop}{cure}"),
+    )
 }
 
 /// The options under which one of the first lines would be a better header.
@@ -52,8 +55,12 @@ fn find_header(source: &Source, shape: &Shape, taken: &Rows) -> Option<String> {
     };
     let (skip, letter) = (line - 1, char::from(separator));
     Some(match (line == taken.place.line, separator == own.separator) {
-        (true, _) => format!("Its separator seems to be {letter:?}: say `Files::new(path).separator({letter:?})`"),
-        (false, true) => format!("The header seems to be line {line}: say `Files::new(path).skip_lines({skip})`"),
+        (true, _) => format!(
+            "Its separator seems to be {letter:?}: say `Files::new(path).separator({letter:?})`"
+        ),
+        (false, true) => {
+            format!("The header seems to be line {line}: say `Files::new(path).skip_lines({skip})`")
+        }
         (false, false) => format!(
             "The header seems to be line {line}, and the separator {letter:?}: say \
              `Files::new(path).skip_lines({skip}).separator({letter:?})`"

@@ -70,13 +70,17 @@ impl Columns {
     ) -> Self {
         keys.iter().for_each(|(name, _)| folders.remove(name));
         let own = keys.into_iter().map(|(name, at)| (name, Origin::Column(at)));
-        let given = folders.names().enumerate().map(|(at, name)| (name.to_owned(), Origin::Folder(at)));
+        let given =
+            folders.names().enumerate().map(|(at, name)| (name.to_owned(), Origin::Folder(at)));
         Self { header, width, keys: own.chain(given).collect(), folders }
     }
 
     /// ``column 2 (`age`)``.
     pub(super) fn name(&self, column: usize) -> String {
-        let key = self.keys.iter().find(|(_, origin)| matches!(*origin, Origin::Column(at) if at == column));
+        let key = self
+            .keys
+            .iter()
+            .find(|(_, origin)| matches!(*origin, Origin::Column(at) if at == column));
         match self.header.get(column).or(key.map(|(name, _)| name)) {
             Some(name) => format!("column {} ({})", column + 1, shown(name)),
             None => format!("column {}", column + 1),
@@ -96,7 +100,10 @@ fn by_name(
             Some(at) => {
                 if let Some((other, _)) = keys.iter().find(|(_, taken)| *taken == at) {
                     let column = shown(&header[at]);
-                    return mismatch(format!("{column} could be `{other}` or {field}: rename it"), "");
+                    return mismatch(
+                        format!("{column} could be `{other}` or {field}: rename it"),
+                        "",
+                    );
                 }
                 keys.push((field.name().to_owned(), at));
             }
@@ -135,7 +142,8 @@ fn unnamed(
         _ => header.len(),
     };
     if wanted != header.len() {
-        let why = format!("the type takes {wanted} columns by position, and there are {}", header.len());
+        let why =
+            format!("the type takes {wanted} columns by position, and there are {}", header.len());
         return mismatch(why, "To read only some, name them in a struct");
     }
     if named == 1 && header.len() > 1 {
@@ -145,7 +153,9 @@ fn unnamed(
         return mismatch("there is only one column".into(), "If that is so, say `.separator(',')`");
     }
     if *shape != Shape::Map {
-        let numeric = |name: &&String| name.trim().trim_start_matches('-').starts_with(|at: char| at.is_ascii_digit());
+        let numeric = |name: &&String| {
+            name.trim().trim_start_matches('-').starts_with(|at: char| at.is_ascii_digit())
+        };
         return match header.iter().find(numeric) {
             Some(name) => mismatch(
                 format!("{} is more like a value than a name", shown(name)),
@@ -155,7 +165,8 @@ fn unnamed(
             None => Ok(Vec::new()),
         };
     }
-    let (keys, mut seen) = (header.iter().map(|name| name.trim()), std::collections::HashSet::new());
+    let (keys, mut seen) =
+        (header.iter().map(|name| name.trim()), std::collections::HashSet::new());
     match keys.clone().find(|&name| !seen.insert(name)) {
         Some(name) => mismatch(format!("two columns are named {}: rename one", shown(name)), ""),
         None => Ok(keys.map(String::from).zip(0..).collect()),

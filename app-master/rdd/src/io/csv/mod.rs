@@ -46,8 +46,15 @@ impl Source {
                 "`Files::backslash_escapes` is for quoted fields: leave it or `no_quoting` out"
             }
             _ => {
-                let (syntax, decoding) = (options.syntax().map_err(Error::new)?, Decoding::of(files)?);
-                return Ok(Self { options, syntax, decoding, missing_columns, bad: BadRecords::of(files) });
+                let (syntax, decoding) =
+                    (options.syntax().map_err(Error::new)?, Decoding::of(files)?);
+                return Ok(Self {
+                    options,
+                    syntax,
+                    decoding,
+                    missing_columns,
+                    bad: BadRecords::of(files),
+                });
             }
         };
         Err(Error::new(conflict))
@@ -91,7 +98,12 @@ impl Context {
         })
     }
 
-    fn plan_csv(&self, site: Site, files: &Files, shape: &Shape) -> Result<(Source, Splits<bool>), Error> {
+    fn plan_csv(
+        &self,
+        site: Site,
+        files: &Files,
+        shape: &Shape,
+    ) -> Result<(Source, Splits<bool>), Error> {
         let (source, pieces) = (Source::of(files, shape)?, self.pieces(files)?);
         let open = scan::begin_open(self, site, files, &source, &pieces)?;
         Ok((source, share(pieces.into_iter().zip(open).collect(), files)))

@@ -87,7 +87,9 @@ impl Reader {
             let text = row.text.strip_prefix('\u{feff}').unwrap_or(&row.text);
             match width {
                 _ if self.blank && row.len() != width.unwrap_or(row.len().max(2)) => {}
-                Some(width) if row.len() != width => self.reject(None, &self.miscount(width), false),
+                Some(width) if row.len() != width => {
+                    self.reject(None, &self.miscount(width), false)
+                }
                 _ if self.header.as_deref() == Some(text) => {
                     self.reject(None, &"it repeats the header, as where files were joined", false);
                 }
@@ -103,7 +105,9 @@ impl Reader {
         let like_null = |at: &usize| self.source.options.is_null(self.rows.row.field(*at).trim());
         if let Some(column) = column.filter(like_null).filter(|at| !self.textless.contains(at)) {
             // A bare null has been tried as one.
-            if self.rows.row.is_quoted(column) || !self.source.options.is_null(self.rows.row.field(column)) {
+            if self.rows.row.is_quoted(column)
+                || !self.source.options.is_null(self.rows.row.field(column))
+            {
                 self.textless.push(column);
                 return Some(());
             }
@@ -128,7 +132,9 @@ impl Reader {
             len if len > width && headed && width == 1 => {
                 ". If the header is really a title, pass over it with `Files::skip_lines`"
             }
-            len if len > width => ". A field that holds the separator must begin and end with a quote",
+            len if len > width => {
+                ". A field that holds the separator must begin and end with a quote"
+            }
             _ => "",
         };
         let (len, whose) = (row.len(), if headed { "the header" } else { "the type" });
@@ -141,7 +147,8 @@ impl Reader {
     fn reject(&mut self, column: Option<usize>, why: &dyn Display, fatal: bool) {
         let (input, exact) = (&self.rows.input, fatal || !self.source.bad.are_skipped());
         let describe = || {
-            let column = column.map(|at| format!(", {}", self.columns.name(at))).unwrap_or_default();
+            let column =
+                column.map(|at| format!(", {}", self.columns.name(at))).unwrap_or_default();
             format!("{}{column}: {why}", input.name(self.rows.place, exact))
         };
         if fatal {

@@ -77,7 +77,10 @@ impl<'de> MapAccess<'de> for Record<'_> {
     type Error = Flaw;
 
     #[inline]
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Flaw> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Flaw> {
         self.column = None;
         let key = self.columns.keys.get(self.given);
         key.map(|(name, _)| seed.deserialize(StrDeserializer::new(name))).transpose()
@@ -97,7 +100,10 @@ impl<'de> SeqAccess<'de> for Record<'_> {
     type Error = Flaw;
 
     #[inline]
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Flaw> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Flaw> {
         if self.given == self.row.len() {
             return Ok(None);
         }

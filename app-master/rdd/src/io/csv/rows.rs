@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Source;
-use super::syntax::{Unsplit, Quoting, Row, Syntax};
+use super::syntax::{Quoting, Row, Syntax, Unsplit};
 use crate::io::fields::shown;
 use crate::io::lines::Appended;
 use crate::io::numbered::{Numbered, Place};
@@ -46,10 +46,12 @@ impl Rows {
         let mut rows = Self::at_top(source, file, end);
         rows.follow_separator_line(source.options.skip_lines);
         while rows.input.place().line <= source.options.skip_lines && rows.next_line().is_some() {}
-        let header = (!source.options.no_header).then(|| loop {
-            match rows.read()? {
-                Ok(()) if rows.row.is_blank() => {}
-                other => break Some(other),
+        let header = (!source.options.no_header).then(|| {
+            loop {
+                match rows.read()? {
+                    Ok(()) if rows.row.is_blank() => {}
+                    other => break Some(other),
+                }
             }
         });
         (rows, header.flatten())
@@ -62,7 +64,9 @@ impl Rows {
             return;
         }
         let named = match self.row.text.trim_matches('"').as_bytes() {
-            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named] => Syntax::with(char::from(*named)).ok(),
+            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named] => {
+                Syntax::with(char::from(*named)).ok()
+            }
             _ => None,
         };
         match named {
@@ -134,7 +138,10 @@ impl Rows {
         let why = match (self.row.split(self.syntax), invalid) {
             (Err(Unsplit::TextAfter), _) => {
                 let on = if lines > 1 { ", which is on a later line" } else { "" };
-                format!("there is text after its closing quote{on}, in {}. {cure}", shown(&self.row.text))
+                format!(
+                    "there is text after its closing quote{on}, in {}. {cure}",
+                    shown(&self.row.text)
+                )
             }
             (Err(Unsplit::Unclosed), _) if long => format!(
                 "its quote is not closed within {most} bytes. If the field is so long, raise \

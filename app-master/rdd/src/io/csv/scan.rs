@@ -30,10 +30,12 @@ pub(super) fn begin_open(
     if followed.is_empty() || source.syntax.quoting == Quoting::Never {
         return Ok(vec![false; pieces.len()]);
     }
-    let scans = context.over(site, &Args::new(source), share(followed, files), |source, group| {
-        let scans = group.into_iter().map(|((file, range), ())| ends_open(source, &file, range));
-        stream::of(scans.collect::<Vec<_>>())
-    })?;
+    let scans =
+        context.over(site, &Args::new(source), share(followed, files), |source, group| {
+            let scans =
+                group.into_iter().map(|((file, range), ())| ends_open(source, &file, range));
+            stream::of(scans.collect::<Vec<_>>())
+        })?;
     let scans = scans.each(site, Grain::Partition, &Args::none(), |(), all| Vec::from_iter(all))?;
     let (mut scans, mut open) = (scans.into_iter().flatten(), false);
     let begins = pieces.iter().map(|(file, range)| {
@@ -60,6 +62,7 @@ pub(super) fn ends_open(source: &Source, file: &Pinned, range: Range<u64>) -> [b
     };
     // Nearly any quoted field brings the two cases together, and then what is before it can't matter.
     let tail = range.end.saturating_sub(CSV_TAIL_BYTES);
-    let settled = (tail > range.start).then(|| scan(tail..range.end)).filter(|ends| ends[0] == ends[1]);
+    let settled =
+        (tail > range.start).then(|| scan(tail..range.end)).filter(|ends| ends[0] == ends[1]);
     settled.unwrap_or_else(|| scan(range))
 }

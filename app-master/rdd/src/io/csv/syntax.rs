@@ -48,7 +48,8 @@ impl Syntax {
     /// Where the quote is that closes a field, and whether there are escapes between `from` and it.
     #[inline]
     fn closing(self, text: &[u8], mut from: usize) -> Option<(usize, bool)> {
-        let (escape, mut escaped) = (if self.quoting == Quoting::Backslash { b'\\' } else { b'"' }, false);
+        let (escape, mut escaped) =
+            (if self.quoting == Quoting::Backslash { b'\\' } else { b'"' }, false);
         loop {
             let at = from + memchr2(b'"', escape, &text[from..])?;
             from = match text[at..] {
@@ -103,7 +104,8 @@ impl Row {
                 return Err(Unsplit::TooMany);
             }
             if text.get(start) != Some(&b'"') || syntax.quoting == Quoting::Never {
-                let end = memchr(syntax.separator, &text[start..]).map_or(text.len(), |at| start + at);
+                let end =
+                    memchr(syntax.separator, &text[start..]).map_or(text.len(), |at| start + at);
                 self.spans.push((start, end, Form::Bare));
                 start = end + 1;
                 continue;

@@ -85,7 +85,11 @@ impl Line {
         let field = &self.text[start..];
         let special = |byte| matches!(byte, b'"' | b'\r' | b'\n') || byte == self.separator;
         let unseen = |letter: char| letter.is_whitespace() || letter == '\u{feff}';
-        if field.is_empty() || field.bytes().any(special) || field.starts_with(unseen) || field.ends_with(unseen) {
+        if field.is_empty()
+            || field.bytes().any(special)
+            || field.starts_with(unseen)
+            || field.ends_with(unseen)
+        {
             let field = field.replace('"', "\"\"");
             self.text.truncate(start);
             self.text.extend(["\"", &field, "\""]);
@@ -109,10 +113,12 @@ impl CsvWriter {
         if self.header.is_none() {
             self.write_header(&column_names(&self.line.names))?;
         }
-        let ((header, width), line) = (self.header.as_ref().expect("it is written"), &mut self.line);
+        let ((header, width), line) =
+            (self.header.as_ref().expect("it is written"), &mut self.line);
         if line.names.len() != *width {
             let len = line.names.len();
-            Flaw::new(format_args!("one record has {width} fields and another {len}")).refuse_save();
+            Flaw::new(format_args!("one record has {width} fields and another {len}"))
+                .refuse_save();
         }
         // So that it is not taken for a repeated header, its first field gets quotes.
         if line.text == *header && !header.starts_with('"') {

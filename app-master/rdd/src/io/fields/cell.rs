@@ -77,7 +77,9 @@ impl<'a> Cell<'a> {
     fn integer<N: FromStr<Err = ParseIntError>>(self) -> Result<N, Flaw> {
         let parsed = self.text.parse().or_else(|_| self.text.trim().parse());
         parsed.map_err(|cause: ParseIntError| match cause.kind() {
-            IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => self.overflows(type_name::<N>()),
+            IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => {
+                self.overflows(type_name::<N>())
+            }
             _ => self.is_no_number(type_name::<N>()),
         })
     }
@@ -147,7 +149,8 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Flaw> {
-        let is = |words: [&str; 2]| words.iter().any(|at| self.text.trim().eq_ignore_ascii_case(at));
+        let is =
+            |words: [&str; 2]| words.iter().any(|at| self.text.trim().eq_ignore_ascii_case(at));
         match (is(["true", "1"]), is(["false", "0"])) {
             (false, false) => Err(self.is_not("true or false", ": read the field as a `String`")),
             (truth, _) => visitor.visit_bool(truth),

@@ -16,7 +16,10 @@ pub(in crate::io) trait EachField {
 
 /// Shows `each` the fields of a struct, a tuple or a list. Any other record is its own one field.
 #[inline]
-pub(in crate::io) fn each_field(record: &impl Serialize, each: &mut impl EachField) -> Result<(), Flaw> {
+pub(in crate::io) fn each_field(
+    record: &impl Serialize,
+    each: &mut impl EachField,
+) -> Result<(), Flaw> {
     record.serialize(Apart(each))
 }
 
@@ -62,11 +65,21 @@ impl<E: EachField> Serializer for Apart<'_, E> {
         self.single(name)
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, inner: &T) -> Result<(), Flaw> {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        _: &str,
+        inner: &T,
+    ) -> Result<(), Flaw> {
         inner.serialize(self)
     }
 
-    fn serialize_newtype_variant<T: ?Sized>(self, _: &str, _: u32, _: &str, _: &T) -> Result<(), Flaw> {
+    fn serialize_newtype_variant<T: ?Sized>(
+        self,
+        _: &str,
+        _: u32,
+        _: &str,
+        _: &T,
+    ) -> Result<(), Flaw> {
         no_columns()
     }
 

@@ -19,7 +19,11 @@ struct Inner {
 impl Flaw {
     #[cold]
     pub(in crate::io) fn new(message: impl Display) -> Self {
-        Self(Box::new(Inner { path: String::new(), message: message.to_string(), of_the_type: false }))
+        Self(Box::new(Inner {
+            path: String::new(),
+            message: message.to_string(),
+            of_the_type: false,
+        }))
     }
 
     /// One that any row of the same columns would have.
@@ -52,7 +56,11 @@ impl Flaw {
 impl Display for Flaw {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Inner { path, message, .. } = &*self.0;
-        if path.is_empty() { f.write_str(message) } else { write!(f, "field {}: {message}", shown(path)) }
+        if path.is_empty() {
+            f.write_str(message)
+        } else {
+            write!(f, "field {}: {message}", shown(path))
+        }
     }
 }
 
@@ -64,7 +72,9 @@ impl serde::de::Error for Flaw {
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self::of_the_type(format_args!("it has no `{name}`: if it may lack one, make the field an `Option`"))
+        Self::of_the_type(format_args!(
+            "it has no `{name}`: if it may lack one, make the field an `Option`"
+        ))
     }
 }
 

@@ -34,7 +34,8 @@ impl FolderFields {
             let Some(at) = memchr::memchr(b'=', folder) else { continue };
             let decoded = |bytes| percent_decode(bytes).decode_utf8_lossy().into_owned();
             let (key, value) = (decoded(&folder[..at]), &folder[at + 1..]);
-            let names = || shape.fields().iter().flat_map(|at| at.0.iter().map(move |name| (at, name)));
+            let names =
+                || shape.fields().iter().flat_map(|at| at.0.iter().map(move |name| (at, name)));
             let exact = names().find(|(_, name)| **name == key);
             let name = match exact.or_else(|| names().find(|(_, name)| alike(name, &key))) {
                 Some((field, _)) => field.name().to_owned(),
@@ -136,7 +137,10 @@ impl<'de, M: MapAccess<'de>> MapAccess<'de> for Added<'_, M> {
 
     // The folders come first: a seed that the inner map has been given can't be had back.
     #[inline]
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, M::Error> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, M::Error> {
         let at = *self.given.insert(self.given.map_or(0, |last| last + 1));
         match self.folders.0.get(at) {
             Some(field) => seed.deserialize(StrDeserializer::new(&field.name)).map(Some),
@@ -180,7 +184,9 @@ impl Picked<'_> {
     fn folder(self) -> Result<String, Flaw> {
         let mut folder = String::new();
         for (key, value) in self.keys.iter().zip(self.values) {
-            let unsaved = || format!("no field is saved as `{key}`: give `partition_by` its name, not an alias");
+            let unsaved = || {
+                format!("no field is saved as `{key}`: give `partition_by` its name, not an alias")
+            };
             if !folder.is_empty() {
                 folder.push('/');
             }
@@ -203,7 +209,10 @@ impl Picked<'_> {
 /// since Spark would take each escaped byte for a letter.
 fn escape(text: &str, first_too: bool, out: &mut String) {
     for (at, letter) in text.char_indices() {
-        match letter.is_ascii_control() || "\"#%'*,/:=?[\\]^{}".contains(letter) || at == 0 && first_too {
+        match letter.is_ascii_control()
+            || "\"#%'*,/:=?[\\]^{}".contains(letter)
+            || at == 0 && first_too
+        {
             true => write!(out, "%{:02X}", u32::from(letter)).expect("a string takes any text"),
             false => out.push(letter),
         }

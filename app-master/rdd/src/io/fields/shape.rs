@@ -180,7 +180,10 @@ impl<'de> Deserializer<'de> for Probe<'_> {
 impl<'de> MapAccess<'de> for Probe<'_> {
     type Error = Flaw;
 
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Flaw> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Flaw> {
         let key = seed.deserialize(StrDeserializer::<Flaw>::new(self.0.key))?;
         self.0.meaning = Some(FixedState::default().hash_one(std::mem::discriminant(&key)));
         Err(Flaw::new(""))

@@ -9,7 +9,10 @@ use super::Flaw;
 
 /// Appends the value's text, and says whether it has any: a `None` has not.
 #[inline]
-pub(in crate::io) fn spell(value: &(impl Serialize + ?Sized), out: &mut String) -> Result<bool, Flaw> {
+pub(in crate::io) fn spell(
+    value: &(impl Serialize + ?Sized),
+    out: &mut String,
+) -> Result<bool, Flaw> {
     value.serialize(Spelling(out))
 }
 

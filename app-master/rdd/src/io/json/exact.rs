@@ -85,11 +85,15 @@ impl<S: Serializer> Serializer for Exact<S> {
         self.0.serialize_some(&Exact(value))
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: Name, value: &T) -> Result<S::Ok, S::Error> {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        name: Name,
+        value: &T,
+    ) -> Result<S::Ok, S::Error> {
         match Kind::of(name) {
-            Some(Kind::Decimal(_)) => {
-                RawValue::from_string(spelled::<S::Error>(value)?).map_err(S::Error::custom)?.serialize(self.0)
-            }
+            Some(Kind::Decimal(_)) => RawValue::from_string(spelled::<S::Error>(value)?)
+                .map_err(S::Error::custom)?
+                .serialize(self.0),
             _ => self.0.serialize_newtype_struct(name, &Exact(value)),
         }
     }

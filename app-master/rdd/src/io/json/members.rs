@@ -70,7 +70,8 @@ impl<'a> Members<'a> {
         for name in absent.collect::<Vec<_>>() {
             // If there are two, the type refuses them as duplicates.
             let keys = self.pairs.iter_mut().map(|(key, _)| key);
-            keys.filter(|key| alike(name, key) && !names.contains(&&***key)).for_each(|key| *key = (*name).into());
+            keys.filter(|key| alike(name, key) && !names.contains(&&***key))
+                .for_each(|key| *key = (*name).into());
         }
         self
     }
@@ -79,7 +80,8 @@ impl<'a> Members<'a> {
     pub(super) fn with_folders(mut self) -> Self {
         let Some((folders, fields)) = self.object.folders else { return self };
         for (at, name) in folders.names().enumerate() {
-            let aliases = fields.iter().find(|field| field.name() == name).map_or(&[][..], |field| field.0);
+            let aliases =
+                fields.iter().find(|field| field.name() == name).map_or(&[][..], |field| field.0);
             if !self.pairs.iter().any(|(key, _)| key == name || aliases.contains(&&**key)) {
                 self.pairs.push((name.into(), Value::Folder(at)));
             }
@@ -92,7 +94,10 @@ impl<'de> MapAccess<'de> for Members<'_> {
     type Error = Flaw;
 
     #[inline]
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Flaw> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Flaw> {
         let pair = self.pairs.get(self.given);
         pair.map(|(key, _)| seed.deserialize(Cell::new(key, Null::No))).transpose()
     }
@@ -102,7 +107,9 @@ impl<'de> MapAccess<'de> for Members<'_> {
         let (key, value) = &self.pairs[self.given];
         self.given += 1;
         match (*value, self.object.folders) {
-            (Value::Own(value), _) => seed.deserialize(self.object.inner(value)).map_err(|flaw| flaw.within(key)),
+            (Value::Own(value), _) => {
+                seed.deserialize(self.object.inner(value)).map_err(|flaw| flaw.within(key))
+            }
             (Value::Folder(at), folders) => folders.expect("it came from them").0.value(at, seed),
         }
     }

@@ -55,13 +55,18 @@ impl Context {
     #[track_caller]
     pub fn json_lines<T: Data>(&self, files: impl Into<Files>) -> Result<Rdd<T>, Error> {
         let (site, files) = (Site::of("json_lines"), files.into());
-        self.over(site, &Args::new(&Source::of(&files)?), self.line_splits(&files)?, |source, group| {
-            let (source, shape) = (source.clone(), Shape::of::<T>());
-            Box::new(group.into_iter().flat_map(move |((file, range), ())| {
-                let mut reader = Reader::open(&source, &shape, &file, range);
-                stream::of(std::iter::from_fn(move || reader.next()))
-            }))
-        })
+        self.over(
+            site,
+            &Args::new(&Source::of(&files)?),
+            self.line_splits(&files)?,
+            |source, group| {
+                let (source, shape) = (source.clone(), Shape::of::<T>());
+                Box::new(group.into_iter().flat_map(move |((file, range), ())| {
+                    let mut reader = Reader::open(&source, &shape, &file, range);
+                    stream::of(std::iter::from_fn(move || reader.next()))
+                }))
+            },
+        )
     }
 }
 

@@ -79,7 +79,8 @@ impl Reader {
     fn syntax_error(&self) -> Option<Flaw> {
         let line = self.line.trim_start_matches('\u{feff}');
         let error = serde_json::from_str::<IgnoredAny>(line).err()?;
-        let (before, rest) = line.split_at(line.floor_char_boundary(error.column().saturating_sub(1)));
+        let (before, rest) =
+            line.split_at(line.floor_char_boundary(error.column().saturating_sub(1)));
         let cure = match rest {
             _ if error.is_eof() => ". A record must be whole, and on one line",
             _ if rest.starts_with("NaN") || rest.starts_with("Infinity") => {
@@ -89,7 +90,10 @@ impl Reader {
         };
         let (column, text) = (before.chars().count() + 1, error.to_string());
         let why = text.rsplit_once(" at line ").map_or(&*text, |(why, _)| why);
-        Some(Flaw::new(format_args!("it is not JSON at column {column} ({why}): {}{cure}", shown(line))))
+        Some(Flaw::new(format_args!(
+            "it is not JSON at column {column} ({why}): {}{cure}",
+            shown(line)
+        )))
     }
 
     /// Returns only if the line is to be skipped.
@@ -105,20 +109,27 @@ impl Reader {
     /// In a file that is one JSON document, every line is bad, and skipping them is no cure.
     fn refuse_a_document(&self) {
         let Numbered { file, decoding, .. } = &self.input;
-        let (mut top, mut line) = (Numbered::open(file, 0..file.len, decoding, IF_LONG), String::new());
+        let (mut top, mut line) =
+            (Numbered::open(file, 0..file.len, decoding, IF_LONG), String::new());
         while trimmed(&line).is_empty() && top.append(&mut line).is_some() {}
         let of_objects = matches!(self.shape, Shape::Struct(_) | Shape::Map);
         let (what, filter) = match trimmed(&line) {
             "{" => ("JSON that is spread over lines", "."),
             "[" => ("one JSON array", ".[]"),
-            line if of_objects && line.strip_prefix('[').is_some_and(|rest| trimmed(rest).starts_with(['{', ']'])) => {
+            line if of_objects
+                && line
+                    .strip_prefix('[')
+                    .is_some_and(|rest| trimmed(rest).starts_with(['{', ']'])) =>
+            {
                 ("one JSON array", ".[]")
             }
             _ => return,
         };
         refuse(
             file,
-            format_args!("it is {what}, and JSON Lines has a record on each line: convert it with `jq -c '{filter}'`"),
+            format_args!(
+                "it is {what}, and JSON Lines has a record on each line: convert it with `jq -c '{filter}'`"
+            ),
         )
     }
 }

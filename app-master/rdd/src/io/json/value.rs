@@ -66,7 +66,9 @@ impl<'a> Json<'a> {
     fn number(self) -> Result<Cell<'a>, Flaw> {
         match self.text {
             _ if self.is_number() => Ok(Cell::new(self.text, Null::No)),
-            "\"NaN\"" | "\"Infinity\"" | "\"-Infinity\"" => Ok(Cell::new(self.text.trim_matches('"'), Null::No)),
+            "\"NaN\"" | "\"Infinity\"" | "\"-Infinity\"" => {
+                Ok(Cell::new(self.text.trim_matches('"'), Null::No))
+            }
             _ => Err(self.is_not("a number")),
         }
     }
@@ -174,7 +176,9 @@ impl<'de> Deserializer<'de> for Json<'_> {
             return visitor.visit_enum(self.string()?.into_deserializer());
         }
         match self.members()? {
-            members if members.len() == 1 => visitor.visit_enum(MapAccessDeserializer::new(members)),
+            members if members.len() == 1 => {
+                visitor.visit_enum(MapAccessDeserializer::new(members))
+            }
             _ => Err(self.is_not("one variant of an enum")),
         }
     }
