@@ -54,3 +54,26 @@ pub(crate) const MARK_BYTES: u64 = 256;
 pub(crate) const PATTERNS: usize = 100_000;
 /// How much of a piped command's stderr an error repeats.
 pub(crate) const PIPE_STDERR_BYTES: usize = 2 << 10;
+
+#[cfg(feature = "parquet")]
+pub(crate) use self::parquet::*;
+
+#[cfg(feature = "parquet")]
+mod parquet {
+    /// How much of a Parquet file's end is read in the hope that its footer is within.
+    pub(crate) const PARQUET_TAIL_BYTES: u64 = 256 << 10;
+    /// The largest footer.
+    pub(crate) const PARQUET_FOOTER_BYTES: u64 = 256 << 20;
+    /// How much of a file's columns a task holds as they are stored, beside a page of each.
+    pub(crate) const PARQUET_READ_BYTES: u64 = 32 << 20;
+    /// The most that is read between two columns to save a request.
+    pub(crate) const PARQUET_GAP_BYTES: u64 = 256 << 10;
+    /// The largest page that is believed though the footer says that its whole column is smaller.
+    pub(crate) const PARQUET_PAGE_BYTES: u64 = 16 << 20;
+    /// The most rows that are decoded or encoded at once,
+    pub(crate) const PARQUET_BATCH_ROWS: usize = 2048;
+    /// and about the most bytes.
+    pub(crate) const PARQUET_BATCH_BYTES: usize = 2 << 20;
+    /// The memory at which a row group that is being saved ends.
+    pub(crate) const PARQUET_GROUP_BYTES: usize = 32 << 20;
+}

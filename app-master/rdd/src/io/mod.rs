@@ -14,6 +14,8 @@ mod lines;
 mod listing;
 mod numbered;
 mod object;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod parts;
 mod pinned;
 mod record_save;

@@ -9,7 +9,7 @@ use super::{Kind, ParseError};
 pub(super) const DIGITS: u8 = 38;
 
 /// The powers of ten.
-pub(super) const TEN_TO: [i128; DIGITS as usize + 1] = {
+pub(crate) const TEN_TO: [i128; DIGITS as usize + 1] = {
     let (mut powers, mut next) = ([1; DIGITS as usize + 1], 1);
     while next < powers.len() {
         powers[next] = powers[next - 1] * 10;

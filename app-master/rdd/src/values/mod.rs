@@ -10,6 +10,8 @@ use std::fmt;
 
 pub use date::Date;
 pub use decimal::Decimal;
+#[cfg(feature = "parquet")]
+pub(crate) use decimal::TEN_TO;
 pub(crate) use serial::Kind;
 pub use timestamp::Timestamp;
 

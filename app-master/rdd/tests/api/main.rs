@@ -5,6 +5,8 @@ mod json_lines;
 mod lifetimes;
 mod mistakes;
 mod partitioned;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod pipelines;
 mod saving;
 mod scale;
@@ -12,6 +14,7 @@ mod spark_answers;
 mod statistics;
 mod text;
 mod text_peers;
+mod values;
 
 use bobbin::Context;
 use proptest::test_runner::{Config, RngSeed};

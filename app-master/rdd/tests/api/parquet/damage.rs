@@ -1,0 +1,34 @@
+//! Files that are not what they should be.
+
+use std::fs;
+
+use super::{footer, read, saved};
+use crate::assert_fails;
+
+#[test]
+fn a_file_that_is_cut_short_or_of_another_format_is_named() {
+    let saved = saved(0..100_u32);
+    let (whole, name) = (fs::read(&saved.file).unwrap(), saved.file.to_str().unwrap());
+    let huge = [&whole[..whole.len() - 8], b"\xff\xff\xff\x7fPAR1"].concat();
+    for (bytes, why) in [
+        (&b""[..], "does not end as a Parquet file does"),
+        (b"id,name\n1,tea\n", "another format"),
+        (&whole[..whole.len() - 1], "cut short"),
+        (&whole[whole.len() / 2..], "undamaged"),
+        (&huge, "its footer claims 2147483647 bytes"),
+        (b"PARE\0\0\0\0PARE", "encrypted"),
+    ] {
+        fs::write(&saved.file, bytes).unwrap();
+        assert_fails(read::<u32>(&saved.file), &[name, why]);
+    }
+}
+
+#[test]
+fn the_size_that_a_page_claims_is_not_believed() {
+    let saved = saved(0..100_u32);
+    let start = footer(&saved.file).row_group(0).column(0).byte_range().0 as usize;
+    let mut bytes = fs::read(&saved.file).unwrap();
+    bytes[start + 3..][..7].copy_from_slice(b"\xfe\xff\xff\xff\x0f\x15\x10");
+    fs::write(&saved.file, bytes).unwrap();
+    assert_fails(read::<u32>(&saved.file), &["there is no page at byte 4"]);
+}
