@@ -14,7 +14,11 @@ use crate::stream::Batch;
 use crate::{Bytes, Data, Records, codec};
 
 /// What `read` makes of a file of these bytes, unless it fails its task.
-fn with_file<T>(bytes: &[u8], ending: &str, read: impl FnOnce(Pinned) -> Option<T>) -> Option<T> {
+pub(super) fn with_file<T>(
+    bytes: &[u8],
+    ending: &str,
+    read: impl FnOnce(Pinned) -> Option<T>,
+) -> Option<T> {
     let file = on_disk(bytes, ending);
     unless_failed(|| read(Pinned::new(file.path(), file.path()).unwrap()))?
 }

@@ -2,6 +2,8 @@
 
 mod advice;
 mod columns;
+#[cfg(any(test, fuzzing))]
+mod decoders;
 mod options;
 mod reader;
 mod record;

@@ -21,7 +21,7 @@ pub(super) struct Reader {
     header: Option<String>,
     /// Whether a record is one value.
     single: bool,
-    textless: Vec<usize>,
+    refused: Vec<(usize, String)>,
     blank: bool,
 }
 
@@ -48,7 +48,7 @@ impl Reader {
             rows.leave_quotes();
         }
         let (source, single) = (source.clone(), *shape == Shape::Single);
-        Self { source, rows, columns, header, single, textless: Vec::new(), blank: false }
+        Self { source, rows, columns, header, single, refused: Vec::new(), blank: false }
     }
 
     #[inline]
@@ -59,7 +59,7 @@ impl Reader {
                 row: &self.rows.row,
                 columns: &self.columns,
                 options: &self.source.options,
-                textless: &self.textless,
+                refused: &self.refused,
                 null: if self.blank { Null::Yes } else { Null::Maybe },
                 given: 0,
                 column: None,
@@ -102,13 +102,14 @@ impl Reader {
     #[cold]
     fn recover(&mut self, flaw: &Flaw, column: Option<usize>) -> Option<()> {
         // `""` is text if the field takes text. Only trying tells, since serde hides an `Option`'s type.
-        let like_null = |at: &usize| self.source.options.is_null(self.rows.row.field(*at).trim());
-        if let Some(column) = column.filter(like_null).filter(|at| !self.textless.contains(at)) {
-            // A bare null has been tried as one.
-            if self.rows.row.is_quoted(column)
-                || !self.source.options.is_null(self.rows.row.field(column))
-            {
-                self.textless.push(column);
+        if let Some(column) = column {
+            let (options, row) = (&self.source.options, &self.rows.row);
+            let (text, bare) = (row.field(column), !row.is_quoted(column));
+            let was_null = bare && options.is_null(text)
+                || self.refused.iter().any(|(at, refused)| *at == column && refused == text);
+            if !was_null && options.is_null(text.trim()) {
+                self.refused.retain(|(at, _)| *at != column);
+                self.refused.push((column, text.to_owned()));
                 return Some(());
             }
         }

@@ -13,8 +13,8 @@ pub(super) struct Record<'a> {
     pub(super) row: &'a Row,
     pub(super) columns: &'a Columns,
     pub(super) options: &'a Options,
-    /// The columns that are known to hold no text, so that `""` in them is null too.
-    pub(super) textless: &'a [usize],
+    /// Texts such as `""` that a column's type has refused, and that are null in it for that reason.
+    pub(super) refused: &'a [(usize, String)],
     /// What a null is here. In a blank row not even a `String` takes one.
     pub(super) null: Null,
     /// How many values have been given.
@@ -29,7 +29,7 @@ impl Record<'_> {
         self.column = Some(column);
         let text = self.row.field(column);
         let is_null = self.options.is_null(text) && !self.row.is_quoted(column)
-            || self.textless.contains(&column) && self.options.is_null(text.trim());
+            || self.refused.iter().any(|(at, refused)| *at == column && refused == text);
         let null = if is_null { self.null } else { Null::No };
         Cell { text, null, decimal_comma: self.options.decimal_comma }
     }

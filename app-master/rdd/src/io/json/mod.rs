@@ -1,5 +1,7 @@
 //! JSON Lines files.
 
+#[cfg(any(test, fuzzing))]
+mod decoders;
 mod exact;
 mod members;
 mod reader;

@@ -138,7 +138,8 @@ impl<'de> Deserializer<'de> for Json<'_> {
     ) -> Result<V::Value, Flaw> {
         match Kind::of(name) {
             Some(Kind::Decimal(_)) if self.is_number() => visitor.visit_str(self.text),
-            Some(_) => self.deserialize_str(visitor),
+            Some(_) if self.text.starts_with('"') => self.deserialize_str(visitor),
+            Some(kind) => Err(self.is_not(&format!("a {kind}"))),
             None => visitor.visit_newtype_struct(self),
         }
     }
