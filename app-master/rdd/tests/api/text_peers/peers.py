@@ -4,7 +4,7 @@
     peers.py check FOLDER   DuckDB and pyarrow read what Bobbin saved
     peers.py spark FOLDER   Spark saves the rows. `spark/` is this, from pyspark 4.3.0, with shorter
                             file names and no checksum files
-    peers.py spark-check FOLDER
+    peers.py spark-check FOLDER   Spark reads what Bobbin saved. No test runs this, as it needs Java
 """
 
 import sys
@@ -105,7 +105,8 @@ def spark(folder):
 
 def spark_check(folder):
     def rows(frame):
-        return frame.toArrow().to_pylist()
+        rows = [row.asDict() for row in frame.collect()]
+        return [row | {"at": row["at"] and row["at"].astimezone(timezone.utc)} for row in rows]
 
     # Spark reads "" as null unless null has another spelling.
     wanted = [(id, text or None, *rest) for id, text, *rest in ROWS]
