@@ -128,6 +128,24 @@ fn a_type_without_names_loses_no_first_row() {
 }
 
 #[test]
+fn the_header_shows_that_quotes_or_spaces_are_only_a_habit() {
+    let text = |text: &str| Some(text.to_owned());
+    let rows =
+        |file| read::<(Option<String>, Option<String>)>(file, |it| it.min_partitions(30)).unwrap();
+    assert_eq!(rows("\"a\",\"b\"\n\"x\",\"\"\n\"\",\n"), [(text("x"), None), (text(""), None)]);
+    assert_eq!(rows("a,b\n\"x\",\"\"\nx, y\n"), [(text("x"), text("")), (text("x"), text(" y"))]);
+    let padded = rows("a, \"b\"\nx, y\nx, \n x, \"1,\n2, 3\"\n");
+    assert_eq!(padded, [(text("x"), text("y")), (text("x"), None), (text(" x"), text("1,\n2, 3"))]);
+}
+
+#[test]
+fn rows_that_end_with_a_separator_read_as_the_message_says() {
+    let options = |files: Files| files.separator('|').no_header();
+    assert_fails(read::<(u8, u8)>("1|2|\n", options), &["a last field of `()`"]);
+    assert_eq!(read::<(u8, u8, ())>("1|2|\n", options).unwrap(), [(1, 2, ())]);
+}
+
+#[test]
 fn each_file_has_its_own_header() {
     let (folder, _) = file("a.csv", CLEAN);
     std::fs::write(folder.path().join("b.csv"), "price,item,order_id\n1.5,007,1\n").unwrap();

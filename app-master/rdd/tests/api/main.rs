@@ -4,9 +4,9 @@ mod csv;
 mod json_lines;
 mod lifetimes;
 mod mistakes;
-mod partitioned;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod partitioned;
 mod pipelines;
 mod saving;
 mod scale;

@@ -19,6 +19,7 @@ pub(super) struct Reader {
     columns: Columns,
     /// The header as it is written, if it has several columns: one word may well be a value too.
     header: Option<String>,
+    quoted_header: bool,
     /// Whether a record is one value.
     single: bool,
     refused: Vec<(usize, String)>,
@@ -43,12 +44,22 @@ impl Reader {
         };
         let columns = columns.unwrap_or_else(|flaw| refuse_header(source, shape, &rows, &flaw));
         let header = (columns.header.len() > 1).then(|| rows.row.text.clone());
+        let quoted_header = header.is_some() && rows.row.is_all_quoted();
         rows.go_to(range);
         if open {
             rows.leave_quotes();
         }
         let (source, single) = (source.clone(), *shape == Shape::Single);
-        Self { source, rows, columns, header, single, refused: Vec::new(), blank: false }
+        Self {
+            source,
+            rows,
+            columns,
+            header,
+            quoted_header,
+            single,
+            refused: Vec::new(),
+            blank: false,
+        }
     }
 
     #[inline]
@@ -61,6 +72,7 @@ impl Reader {
                 options: &self.source.options,
                 refused: &self.refused,
                 null: if self.blank { Null::Yes } else { Null::Maybe },
+                all_quoted: self.quoted_header && self.rows.row.is_all_quoted(),
                 given: 0,
                 column: None,
             };
@@ -129,6 +141,10 @@ impl Reader {
             }
             len if len > width && row.text.contains("\\\"") => {
                 ". If `\\\"` stands for a quote, as from Spark, say `Files::backslash_escapes`"
+            }
+            len if len == width + 1 && row.field(width).is_empty() => {
+                ". If each row ends with a separator, give the type a last field of `()`, and read \
+                 by position with `Files::no_header`. If a field holds one, it must be in quotes"
             }
             len if len > width && headed && width == 1 => {
                 ". If the header is really a title, pass over it with `Files::skip_lines`"

@@ -17,6 +17,8 @@ pub(super) struct Record<'a> {
     pub(super) refused: &'a [(usize, String)],
     /// What a null is here. In a blank row not even a `String` takes one.
     pub(super) null: Null,
+    /// Whether its writer quotes everything, so that `""` is the only way it has to write a null.
+    pub(super) all_quoted: bool,
     /// How many values have been given.
     pub(super) given: usize,
     /// The column that is being read. After an error, the one that it is about.
@@ -30,7 +32,11 @@ impl Record<'_> {
         let text = self.row.field(column);
         let is_null = self.options.is_null(text) && !self.row.is_quoted(column)
             || self.refused.iter().any(|(at, refused)| *at == column && refused == text);
-        let null = if is_null { self.null } else { Null::No };
+        let null = match is_null {
+            true => self.null,
+            false if self.all_quoted && self.options.is_null(text) => Null::Maybe,
+            false => Null::No,
+        };
         Cell { text, null, decimal_comma: self.options.decimal_comma }
     }
 }

@@ -54,6 +54,16 @@ impl Rows {
                 }
             }
         });
+        if matches!(header, Some(Some(Ok(())))) && rows.row.is_padded() {
+            rows.syntax.padded = true;
+            let why = "the quotes after its spaces don't pair up".to_owned();
+            let split = rows.row.split(rows.syntax).map_err(|_| Malformed {
+                column: None,
+                why,
+                fatal: true,
+            });
+            return (rows, Some(split));
+        }
         (rows, header.flatten())
     }
 

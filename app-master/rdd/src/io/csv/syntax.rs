@@ -23,6 +23,8 @@ pub(super) enum Quoting {
 pub(super) struct Syntax {
     pub(super) separator: u8,
     pub(super) quoting: Quoting,
+    /// Whether a space after a separator belongs to the separator.
+    pub(super) padded: bool,
 }
 
 /// What is wrong with the field after those that a row has so far.
@@ -41,7 +43,7 @@ impl Syntax {
                 "{separator:?} can't be the separator: give an ASCII character that is no quote or \
                  line break"
             )),
-            _ => Ok(Self { separator: separator as u8, quoting: Quoting::Doubled }),
+            _ => Ok(Self { separator: separator as u8, quoting: Quoting::Doubled, padded: false }),
         }
     }
 
@@ -71,7 +73,9 @@ impl Syntax {
                 from = at + 1;
             }
             let Some(at) = memchr(b'"', &line[from..]).map(|at| from + at) else { break };
-            (open, from) = (at == 0 || line[at - 1] == self.separator, at + 1);
+            let before =
+                line[..at].strip_suffix(b" ").filter(|_| self.padded).unwrap_or(&line[..at]);
+            (open, from) = (at == 0 || before.last() == Some(&self.separator), at + 1);
         }
         false
     }
@@ -103,6 +107,7 @@ impl Row {
             if self.spans.len() == CSV_FIELDS {
                 return Err(Unsplit::TooMany);
             }
+            start += usize::from(syntax.padded && start > 0 && text.get(start) == Some(&b' '));
             if text.get(start) != Some(&b'"') || syntax.quoting == Quoting::Never {
                 let end =
                     memchr(syntax.separator, &text[start..]).map_or(text.len(), |at| start + at);
@@ -140,6 +145,18 @@ impl Row {
     #[inline]
     pub(super) fn is_quoted(&self, at: usize) -> bool {
         self.spans[at].2 != Form::Bare
+    }
+
+    /// Whether it has several fields, and each is quoted, whether it needs that or not.
+    #[inline]
+    pub(super) fn is_all_quoted(&self) -> bool {
+        self.len() > 1 && (0..self.len()).all(|at| self.is_quoted(at))
+    }
+
+    /// Whether a space follows each of its separators: `name, age`.
+    pub(super) fn is_padded(&self) -> bool {
+        self.len() > 1
+            && (1..self.len()).all(|at| !self.is_quoted(at) && self.field(at).starts_with(' '))
     }
 
     pub(super) fn fields(&self) -> impl Iterator<Item = &str> {
