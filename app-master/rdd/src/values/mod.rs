@@ -42,6 +42,7 @@ impl fmt::Display for ParseError {
 impl std::error::Error for ParseError {}
 
 /// The number that these few digits spell, if they are all digits.
+#[inline]
 fn digits(text: &[u8]) -> Option<u32> {
     let next = |sum, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + u32::from(byte - b'0'));
     text.iter().try_fold(0, next)

@@ -1,8 +1,8 @@
 """The other side of the Parquet tests: `peers.py COMMAND FOLDER`.
 
-write        DuckDB and pyarrow write the sample rows into FOLDER
+write        DuckDB and pyarrow write the sample rows into FOLDER. Two of the files are kept here
 read         they read what Bobbin saved in FOLDER, and compare values and types
-spark-write  Spark writes the sample rows. This made ./spark, with pyspark 4.3.0
+spark-write  Spark writes the sample rows. ./spark has the parts from pyspark 4.3.0, renamed
 spark-read   Spark reads what Bobbin saved
 """
 

@@ -2,13 +2,16 @@
 
 use std::borrow::Cow;
 
-use arrow_array::Array;
+use arrow_array::types::Decimal256Type;
+use arrow_array::{Array, ArrowPrimitiveType};
 use chrono::{DateTime, NaiveDate, NaiveTime};
 
 use super::column::Column;
 use super::values::Values;
 use crate::io::fields::Flaw;
 use crate::values::{Kind, TEN_TO};
+
+type Wide = <Decimal256Type as ArrowPrimitiveType>::Native;
 
 const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
@@ -47,30 +50,32 @@ impl<'a> Cell<'a> {
     #[inline]
     fn units(self, scale: u8) -> Result<i128, Flaw> {
         let (units, own) = match self.values()? {
-            Values::Decimal(array, own) => (Some(array.value(self.row)), *own),
-            Values::Integer(array) => (Some(array.value(self.row).into()), 0),
-            Values::Unsigned(array) => (Some(array.value(self.row).into()), 0),
-            Values::WideDecimal(array, own) => (array.value(self.row).to_i128(), *own),
+            Values::Decimal(array, own) => (array.value(self.row), *own),
+            Values::Integer(array) => (array.value(self.row).into(), 0),
+            Values::Unsigned(array) => (array.value(self.row).into(), 0),
+            Values::WideDecimal(array, own) => {
+                return self.rescaled(array.value(self.row), *own, scale);
+            }
             _ => return Err(self.is_not("exact numbers")),
         };
-        match units {
-            Some(units) if own == scale => Ok(units),
-            _ => self.rescaled(units, own, scale),
-        }
+        if own == scale { Ok(units) } else { self.rescaled(Wide::from_i128(units), own, scale) }
     }
 
-    fn rescaled(self, units: Option<i128>, from: u8, to: u8) -> Result<i128, Flaw> {
-        let factor = TEN_TO.get(usize::from(from.abs_diff(to)));
-        let (exact, cure) = match units.zip(factor) {
-            Some((units, by)) if from < to => (units.checked_mul(*by), "a smaller scale"),
-            Some((units, by)) => ((units % by == 0).then(|| units / by), "a larger scale"),
-            None => (None, "a `String`"),
+    fn rescaled(self, units: Wide, from: u8, to: u8) -> Result<i128, Flaw> {
+        let factor = match TEN_TO.get(usize::from(from.abs_diff(to))) {
+            Some(factor) => Some(Wide::from_i128(*factor)),
+            None => Wide::from_i128(10).checked_pow(from.abs_diff(to).into()),
         };
-        exact.ok_or_else(|| {
-            let number = self.text().unwrap_or("it".into());
-            Flaw::new(format_args!(
-                "{number} does not fit in 38 digits with {to} places: use {cure}"
-            ))
+        let unfit = |why: &str| {
+            Flaw::new(format_args!("{} {why}", self.text().unwrap_or("the number".into())))
+        };
+        let exact = match factor {
+            Some(by) if from <= to => units.checked_mul(by),
+            Some(by) if units % by == Wide::ZERO => Some(units / by),
+            _ => return Err(unfit("has more decimal places than the field: use a larger scale")),
+        };
+        exact.and_then(Wide::to_i128).ok_or_else(|| {
+            unfit("has more than 38 digits at the field's scale: use a smaller scale or a `String`")
         })
     }
 
@@ -88,7 +93,7 @@ impl<'a> Cell<'a> {
             Values::F32(array) => Ok(array.value(self.row).into()),
             Values::Integer(_) | Values::Unsigned(_) => match self.units(0)? {
                 number if number.unsigned_abs() <= 1 << digits => Ok(number as f64),
-                number => Err(beyond(number, "what this float holds exactly")),
+                number => Err(beyond(number, "the integers that this float holds")),
             },
             _ => Err(self.is_not("floats of this size")),
         }

@@ -50,7 +50,7 @@ pub(super) fn wanted<'a>(
                     None if may_lack(member) => {}
                     None => {
                         return Err(Flaw::new(format_args!(
-                            "it has no column for the field {}, but {}. Rename the field, or make \
+                            "it has no column for the field {}, only {}. Rename the field, or make \
                              it an `Option` and say `Files::allow_missing_columns`",
                             member.field,
                             listed()
@@ -92,7 +92,9 @@ impl Column {
         let of = of.present();
         let mismatch = |(holds, cure): (&str, &str)| {
             let is = of.describe();
-            Flaw::new(format_args!("it holds {holds}, but the field is {is}: make that {cure}"))
+            Flaw::new(format_args!(
+                "it holds {holds}, but the field is {is}: make the field {cure}"
+            ))
         };
         let values = match array.data_type() {
             DataType::List(item) => {

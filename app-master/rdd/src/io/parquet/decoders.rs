@@ -7,30 +7,25 @@ use super::Source;
 use crate::Files;
 use crate::io::pinned::Pinned;
 
+/// Spark's pages have checksums, so only damage to the other two reaches the values' decoders.
 const FILES: [&[u8]; 3] = [
-    include_bytes!("../../../tests/parquet_peers/spark/snappy-int96/part-0.parquet"),
-    include_bytes!("../../../tests/parquet_peers/spark/zstd-micros/part-0.parquet"),
     include_bytes!("../../../tests/parquet_peers/spark/legacy/part-0.parquet"),
+    include_bytes!("../../../tests/parquet_peers/duckdb-v2.parquet"),
+    include_bytes!("../../../tests/parquet_peers/pyarrow-integers.parquet"),
 ];
 
 #[derive(serde::Deserialize)]
+#[expect(dead_code, reason = "it is only decoded")]
 struct Most {
-    #[serde(rename = "seen")]
-    _seen: Option<crate::Timestamp>,
-    #[serde(rename = "total")]
-    _total: Option<crate::Decimal<6>>,
-    #[serde(rename = "born")]
-    _born: Option<crate::Date>,
-    #[serde(rename = "scores")]
-    _scores: Option<Vec<Option<i32>>>,
-    #[serde(rename = "home")]
-    _home: Value,
-    #[serde(rename = "stock")]
-    _stock: Value,
-    #[serde(rename = "name")]
-    _name: Value,
-    #[serde(rename = "ok")]
-    _ok: Value,
+    id: i64,
+    ok: Value,
+    name: Value,
+    born: Option<crate::Date>,
+    seen: Option<crate::Timestamp>,
+    total: Option<crate::Decimal<6>>,
+    scores: Option<Vec<Option<i32>>>,
+    home: Value,
+    stock: Value,
 }
 
 // However a file is divided, it has the same rows.

@@ -116,7 +116,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
                 let value = visitor.visit_seq(&mut items)?;
                 match items.rows.len() {
                     0 => Ok(value),
-                    more => Err(Flaw::new(format_args!("it has {more} more items than its type"))),
+                    more => Err(Flaw::new(format_args!("the list is too long by {more}"))),
                 }
             }
             Values::Struct(children) => Row::new(children, self.row).deserialize_seq(visitor),

@@ -30,7 +30,8 @@ pub(super) fn decoding<T, E: Display>(file: &Pinned, work: impl FnOnce() -> Resu
         Ok(Ok(value)) => value,
         Ok(Err(cause)) => {
             let cause = cause.to_string();
-            damaged(file, cause.rsplit("error: ").next().unwrap_or_default())
+            let cause = cause.rsplit("error: ").next().unwrap_or_default();
+            damaged(file, cause.trim_start_matches("External: "))
         }
         Err(panic) if panic.is::<String>() || panic.is::<&str>() => {
             damaged(file, "its parts contradict each other")

@@ -32,3 +32,15 @@ fn the_size_that_a_page_claims_is_not_believed() {
     fs::write(&saved.file, bytes).unwrap();
     assert_fails(read::<u32>(&saved.file), &["there is no page at byte 4"]);
 }
+
+#[test]
+fn a_page_that_has_a_checksum_is_checked() {
+    super::record!(Id { id: i64 });
+    let file =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/parquet_peers/spark/legacy/part-0.parquet");
+    let (start, length) = footer(file.as_ref()).row_group(0).column(0).byte_range();
+    let (mut bytes, copy) = (fs::read(file).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    bytes[(start + length) as usize - 1] ^= 1;
+    fs::write(&copy, bytes).unwrap();
+    assert_fails(read::<Id>(copy.path()), &["checksum"]);
+}

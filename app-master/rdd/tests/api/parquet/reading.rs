@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use bobbin::{Data, Date, Decimal, Error, Files, Folder, Timestamp};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
@@ -39,6 +39,20 @@ fn each_row_group_is_in_one_partition_however_the_file_is_divided() {
         assert_eq!(parts.concat(), Vec::from_iter(0..2050));
         assert!(parts.iter().all(|part| part.len() <= 2050 * 2 / partitions + 100));
     }
+}
+
+#[test]
+fn a_row_group_beyond_what_a_task_holds_is_read_in_steps() {
+    let text = |row: usize| format!("{row:08}").repeat(8 << 10);
+    let texts: ArrayRef = Arc::new(StringArray::from_iter_values((0..300).map(text)));
+    let batch = RecordBatch::try_from_iter([("a", texts.clone()), ("b", texts)]).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut out = ArrowWriter::try_new(file.as_file(), batch.schema(), None).unwrap();
+    out.write(&batch).unwrap();
+    assert!(out.close().unwrap().row_group(0).compressed_size() > 36 << 20);
+    let rows = local().parquet::<(String, String)>(file.path()).unwrap();
+    let rows = rows.map(|(a, b)| (a == b).then_some(a)).collect().unwrap();
+    assert!(rows.into_iter().eq((0..300).map(text).map(Some)));
 }
 
 #[test]
@@ -105,11 +119,11 @@ fn a_value_is_converted_only_if_nothing_is_lost() {
     assert_fails(retyped::<Vec<bool>>(vec![1]), &["`value[]`"]);
 
     assert_fails(retyped::<u64>(-1), &["row 1", "-1 is out of the range of u64"]);
-    assert_fails(retyped::<f64>((1_i64 << 53) + 1), &["row 1", "exactly"]);
+    assert_fails(retyped::<f64>((1_i64 << 53) + 1), &["row 1", "this float"]);
     assert_fails(retyped::<Decimal<0>>(cents), &["row 1", "2.50", "larger scale"]);
     assert_fails(retyped::<Decimal<38>>(cents), &["row 1", "smaller scale"]);
     assert_fails(retyped::<String>(bobbin::Bytes::from(vec![255])), &["row 1", "UTF-8"]);
-    assert_fails(retyped::<Vec<(u8, u8)>>(vec![vec![1, 2, 3]]), &["row 1", "1 more items"]);
+    assert_fails(retyped::<Vec<(u8, u8)>>(vec![vec![1, 2, 3]]), &["row 1", "too long by 1"]);
 }
 
 #[test]

@@ -99,13 +99,14 @@ fn a_field_that_is_only_serialized_is_not_dropped() {
         note: String
     });
     let folder = tempfile::tempdir().unwrap();
-    let records = [(1, vec![]), (2, vec![Inner { id: 1, note: "kept?".into() }])];
-    let outcome = local().parallelize(records, 1).save_as_parquet(folder.path().join("out"));
+    let records = local().parallelize(0..2_u8, 1);
+    let records = records.map(|id| (id, vec![Inner { id, note: "kept?".into() }; id.into()]));
+    let outcome = records.save_as_parquet(folder.path().join("out"));
     assert_fails(outcome, &["`note`", "not deserialized"]);
 }
 
 #[test]
-fn row_groups_are_bounded_and_one_beyond_the_read_buffer_is_read() {
+fn row_groups_are_bounded_in_bytes() {
     let (ctx, folder) = (local(), tempfile::tempdir().unwrap());
     let out = folder.path().join("out");
     let noise = |seed: u64| {
