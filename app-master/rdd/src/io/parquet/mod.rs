@@ -4,6 +4,7 @@ mod cell;
 mod column;
 #[cfg(any(test, fuzzing))]
 mod decoders;
+mod delta;
 mod deserialize;
 mod fetch;
 mod footer;

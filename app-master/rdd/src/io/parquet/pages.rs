@@ -13,6 +13,7 @@ use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::delta::has_likely_counts;
 use super::fetch::{Chunk, Fetched};
 use super::footer::range_of;
 use crate::io::bad_records::refuse;
@@ -50,7 +51,9 @@ impl RowGroups for Group<'_> {
         let most = (column.uncompressed_size().max(0) as u64).max(PARQUET_PAGE_BYTES);
         let source = Arc::new(Source { chunk: Arc::new(chunk), ratio, most });
         let inner = SerializedPageReader::new(source, column, self.num_rows(), None)?;
-        Ok(Box::new(Once(Some(Pages { inner, values: column.num_values() }))))
+        let leaf = column.column_descr();
+        let levels = usize::from(leaf.max_rep_level() > 0) + usize::from(leaf.max_def_level() > 0);
+        Ok(Box::new(Once(Some(Pages { inner, values: column.num_values(), levels }))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
@@ -126,6 +129,8 @@ struct Pages {
     inner: SerializedPageReader<Source>,
     /// How many the footer says are still to come.
     values: i64,
+    /// How many runs of levels begin a page.
+    levels: usize,
 }
 
 impl PageReader for Pages {
@@ -135,7 +140,7 @@ impl PageReader for Pages {
             Some(Page::DictionaryPage { buf, num_values, .. }) => *num_values as usize <= buf.len(),
             Some(page) => {
                 self.values -= i64::from(page.num_values());
-                self.values >= 0
+                self.values >= 0 && has_likely_counts(page, self.levels)
             }
             None => self.values == 0,
         };

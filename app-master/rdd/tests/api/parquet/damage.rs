@@ -1,6 +1,12 @@
 //! Files that are not what they should be.
 
 use std::fs;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Encoding;
+use parquet::file::properties::{WriterProperties, WriterVersion};
 
 use super::{footer, read, saved};
 use crate::assert_fails;
@@ -43,4 +49,31 @@ fn a_page_that_has_a_checksum_is_checked() {
     bytes[(start + length) as usize - 1] ^= 1;
     fs::write(&copy, bytes).unwrap();
     assert_fails(read::<Id>(copy.path()), &["checksum"]);
+}
+
+#[test]
+fn the_count_that_delta_encoded_text_claims_is_not_believed() {
+    let texts = Vec::from_iter((0..300).map(|at| (at > 0).then(|| format!("{}", at * at))));
+    let column: ArrayRef = Arc::new(StringArray::from(texts.clone()));
+    let batch = RecordBatch::try_from_iter([("text", column)]).unwrap();
+    for (version, encoding) in [
+        (WriterVersion::PARQUET_1_0, Encoding::DELTA_BYTE_ARRAY),
+        (WriterVersion::PARQUET_2_0, Encoding::DELTA_BYTE_ARRAY),
+        (WriterVersion::PARQUET_2_0, Encoding::DELTA_LENGTH_BYTE_ARRAY),
+    ] {
+        let options = WriterProperties::builder().set_writer_version(version);
+        let options = options.set_dictionary_enabled(false).set_encoding(encoding).build();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut out = ArrowWriter::try_new(file.as_file(), batch.schema(), Some(options)).unwrap();
+        out.write(&batch).unwrap();
+        out.close().unwrap();
+        assert_eq!(read::<Option<String>>(file.path()).unwrap(), texts);
+
+        // Blocks of 128 in 4 groups, and 299 in all.
+        let mut bytes = fs::read(&file).unwrap();
+        let header = bytes.windows(5).rposition(|at| at == b"\x80\x01\x04\xab\x02").unwrap();
+        bytes[header + 3..][..6].copy_from_slice(b"\xff\xff\xff\xff\xff\x7f");
+        fs::write(&file, bytes).unwrap();
+        assert_fails(read::<Option<String>>(file.path()), &["wrong count of values"]);
+    }
 }
