@@ -8,6 +8,7 @@ use bobbin_protocol::messages::{MasterPlace, Shape};
 use bobbin_protocol::{Cores, Resources};
 
 use crate::cli::{DeployMode, JobArgs};
+use crate::credentials;
 use crate::program::{Upload, check_job};
 use crate::submit::Application;
 
@@ -28,6 +29,9 @@ pub(crate) fn prepare(args: &JobArgs) -> Result<Application> {
     let mut job =
         Application::new(common, command, Upload::all(&common.files)?, master, vec![executor])?;
     job.submission.command.env.extend(settings.to_env());
+    let own = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    credentials::forward(&mut job.submission.command.env, own);
     Ok(job)
 }
 

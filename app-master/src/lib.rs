@@ -5,6 +5,7 @@ mod child;
 mod cli;
 mod client_mode;
 mod console;
+mod credentials;
 mod custom;
 mod job;
 mod limits;

@@ -33,7 +33,7 @@ pub enum Program {
 }
 
 /// A process to start. Its working folder is the container's own.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
     /// The executable.
     pub program: Program,
@@ -43,6 +43,18 @@ pub struct Command {
     pub env: BTreeMap<String, String>,
     /// Files to put in its working folder.
     pub files: Vec<ShippedFile>,
+}
+
+/// Without the variables' values, which may be credentials.
+impl std::fmt::Debug for Command {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Command")
+            .field("program", &self.program)
+            .field("args", &self.args)
+            .field("env", &self.env.keys())
+            .field("files", &self.files)
+            .finish()
+    }
 }
 
 impl Command {
