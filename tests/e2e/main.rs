@@ -29,6 +29,7 @@ mod rest;
 mod rm_disk;
 mod run;
 mod run_in_queues;
+mod s3;
 mod schedulers;
 mod sharing;
 #[cfg(feature = "etcd")]

@@ -17,6 +17,7 @@ mod remote_cache;
 mod rounds;
 mod save;
 mod showcase;
+mod store;
 mod trouble;
 mod values;
 mod wide_shuffle;
@@ -47,6 +48,7 @@ fn main() -> ExitCode {
         ["save", path, gate] => save::run(ctx, path, gate),
         ["long-save", count, folder] => trouble::long_save(ctx, count.parse()?, folder),
         ["showcase", gate, size] => showcase::run(ctx, gate, size.parse()?),
+        ["store", ref step @ ..] => store::run(ctx, step),
         ["straggler"] => trouble::straggler(ctx),
         ["bad-node", node] => trouble::bad_node(ctx, node),
         ["unsteady", gate] => trouble::unsteady(ctx, gate),

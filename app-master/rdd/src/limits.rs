@@ -1,5 +1,7 @@
 //! Every bound of the typed library, named once.
 
+use std::time::Duration;
+
 /// The most records that an operator puts in one batch.
 pub(crate) const BATCH_RECORDS: usize = 1024;
 /// A batch ends early once its records have taken this much of the heap,
@@ -50,6 +52,8 @@ pub(crate) const LOGGED_BAD_RECORDS: usize = 5;
 pub(crate) const SHOWN_CHARS: usize = 300;
 /// How much is read of a `_SUCCESS`, which another program may have written.
 pub(crate) const MARK_BYTES: u64 = 256;
+/// How old the hidden folder of another partitioned save must be to count as a killed job's.
+pub(crate) const ABANDONED_SAVE: Duration = Duration::from_secs(7 * 24 * 3600);
 /// The most patterns that the braces of one path may stand for.
 pub(crate) const PATTERNS: usize = 100_000;
 /// How much of a piped command's stderr an error repeats.
@@ -76,4 +80,39 @@ mod parquet {
     pub(crate) const PARQUET_BATCH_BYTES: usize = 2 << 20;
     /// The memory at which a row group that is being saved ends.
     pub(crate) const PARQUET_GROUP_BYTES: usize = 32 << 20;
+}
+
+#[cfg(feature = "s3")]
+pub(crate) use s3::*;
+
+#[cfg(feature = "s3")]
+mod s3 {
+    use super::Duration;
+
+    /// How many threads of a process move its bytes to and from S3.
+    pub(crate) const S3_THREADS: usize = 2;
+    /// How many requests a driver makes at once.
+    pub(crate) const S3_REQUESTS: usize = 32;
+    /// How long a request may take to be sent and answered, and an answer may then stall.
+    pub(crate) const S3_SILENCE: Duration = Duration::from_secs(60);
+    /// How often a request is repeated that finds the server busy, failing or out of reach,
+    pub(crate) const S3_RETRIES: usize = 10;
+    /// within how long,
+    pub(crate) const S3_RETRY_TIME: Duration = Duration::from_secs(120);
+    /// and with pauses that grow to this.
+    pub(crate) const S3_LONGEST_PAUSE: Duration = Duration::from_secs(4);
+    /// How often all that begins again after a connection has broken with no progress.
+    pub(crate) const S3_BREAKS: usize = 3;
+    /// How soon a task that waits for S3 notices that it is cancelled.
+    pub(crate) const S3_CANCEL_LAG: Duration = Duration::from_millis(100);
+    /// How long a failed task tries to abort its upload.
+    pub(crate) const S3_ABORT_TIME: Duration = Duration::from_secs(2);
+    /// How much is first asked for past the end of a split, to finish its last record.
+    pub(crate) const S3_OVERRUN_BYTES: u64 = 64 << 10;
+    /// The size of an upload's first pieces. A file being written holds two.
+    pub(crate) const S3_PIECE_BYTES: usize = 8 << 20;
+    /// The most pieces that S3 allows an upload.
+    pub(crate) const S3_PIECES: usize = 10_000;
+    /// The largest record of an upload that is read.
+    pub(crate) const S3_RECORD_BYTES: u64 = 8 << 10;
 }

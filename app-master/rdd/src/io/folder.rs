@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 /// A folder to save to, with options. A save also takes a plain path in its place.
 ///
-/// Every node must see the folder that holds it. A relative path starts from the submitter's
-/// working folder. Tasks write to a hidden folder beside it, which takes its name once all is
-/// there: a `part-NNNNN` for each partition, and `_SUCCESS`.
+/// With the feature `s3` it may be `s3://BUCKET/KEY`. On a disk, every node must see the folder that
+/// holds it, and a relative path starts from the submitter's working folder. Nothing shows in it
+/// until all is written: a `part-NNNNN` for each partition, and then `_SUCCESS`.
 ///
 /// ```
 /// # let ctx = bobbin::Context::local()?;

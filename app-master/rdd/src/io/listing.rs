@@ -8,6 +8,8 @@ use bobbin_engine::Error;
 use globset::Glob;
 
 use super::pinned::Pinned;
+use super::place::{Place, UNFINISHED, WILD, is_hidden, order, unfinished, wants_hidden};
+use super::s3;
 use crate::Context;
 use crate::limits::PATTERNS;
 
@@ -18,8 +20,21 @@ pub(super) fn list(context: &Context, path: &Path) -> Result<Vec<Pinned>, Error>
         Some(text) if !base.join(path).exists() => choices(text).map(Path::new).collect(),
         _ => vec![path],
     };
+    // A key may hold a comma, as a file's name may.
+    if let (Ok(Place::S3(url)), [_, _, ..]) = (Place::of(path), &parts[..])
+        && url.matches("://").count() == 1
+        && let Ok(objects) = s3::find(url)
+    {
+        return Ok(objects);
+    }
     for part in parts {
-        let part = without_scheme(part).map_err(unreadable(part))?;
+        let part = match Place::of(part).map_err(unreadable(part))? {
+            Place::Disk(part) => part,
+            Place::S3(url) => {
+                pinned.append(&mut s3::find(url).map_err(unreadable(part))?);
+                continue;
+            }
+        };
         let name = part.strip_prefix(".").unwrap_or(part).to_str();
         if let Some(here) = name.and_then(|name| context.driver().shipped_file(name)) {
             pinned.push(Pinned::new(&here, part).map_err(unreadable(&here))?);
@@ -32,17 +47,6 @@ pub(super) fn list(context: &Context, path: &Path) -> Result<Vec<Pinned>, Error>
         }
     }
     Ok(pinned)
-}
-
-/// The path of a `file://` URL, or a plain one. Any other URL would pass for a relative path.
-pub(super) fn without_scheme(path: &Path) -> io::Result<&Path> {
-    match path.to_str().and_then(|text| text.split_once("://")) {
-        Some(("file", path)) => Ok(Path::new(path)),
-        Some((scheme, _)) if !scheme.contains('/') => Err(io::Error::other(format!(
-            "{scheme}:// is not supported: use a folder that every node has mounted"
-        ))),
-        _ => Ok(path),
-    }
 }
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
@@ -63,20 +67,18 @@ fn find(base: &Path, part: &Path) -> Result<Vec<PathBuf>, Error> {
     for pattern in expand(&text)? {
         found.append(&mut matches(base, Path::new(&pattern))?);
     }
-    found.sort();
+    found.sort_by_cached_key(|at| Vec::from_iter(at.iter().map(|it| order(&it.to_string_lossy()))));
     found.dedup();
     if found.is_empty() {
         let verb = if text.contains(WILD) { "matches" } else { "exists at" };
         return Err(Error::new(format_args!(
-            "no file {verb} {}. If it exists only where the job was submitted, put it in a folder \
-             that every node shares, or ship it with --file",
+            "no file {verb} {}. If it exists only where the job was submitted, put it in S3 or in a \
+             folder that every node shares, or ship it with --file",
             whole.display()
         )));
     }
     Ok(found)
 }
-
-const WILD: [char; 4] = ['*', '?', '[', '{'];
 
 /// The pieces between the commas that are outside braces.
 fn choices(text: &str) -> impl Iterator<Item = &str> {
@@ -88,7 +90,7 @@ fn choices(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Spells out the braces, whose choices may hold slashes.
-fn expand(pattern: &str) -> Result<Vec<String>, Error> {
+pub(super) fn expand(pattern: &str) -> Result<Vec<String>, Error> {
     let (mut plain, mut stack) = (Vec::new(), vec![pattern.to_owned()]);
     while let Some(text) = stack.pop() {
         let innermost =
@@ -115,7 +117,7 @@ fn matches(base: &Path, pattern: &Path) -> Result<Vec<PathBuf>, Error> {
         }
         let glob = Glob::new(&name).map_err(Error::new)?.compile_matcher();
         for folder in std::mem::take(&mut found).iter().filter(|path| path.is_dir()) {
-            let inside = children(folder, name.starts_with(HIDDEN))?.into_iter();
+            let inside = children(folder, wants_hidden(&name))?.into_iter();
             found
                 .extend(inside.filter(|path| path.file_name().is_some_and(|at| glob.is_match(at))));
         }
@@ -124,19 +126,15 @@ fn matches(base: &Path, pattern: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(found)
 }
 
-const HIDDEN: [char; 2] = ['.', '_'];
-
 fn children(folder: &Path, hidden_too: bool) -> Result<Vec<PathBuf>, Error> {
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let mut entries = entries.map_err(unreadable(folder))?;
-    entries.retain(|entry| hidden_too || !entry.file_name().to_string_lossy().starts_with(HIDDEN));
-    let mut paths: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
-    // The shorter first, so that part-100000 follows part-99999.
-    let is_part = |path: &Path| {
-        path.file_name().is_some_and(|at| at.as_encoded_bytes().starts_with(b"part-"))
-    };
-    paths.sort_by_cached_key(|at| (if is_part(at) { at.as_os_str().len() } else { 0 }, at.clone()));
-    Ok(paths)
+    if entries.iter().any(|entry| entry.file_name() == UNFINISHED) {
+        return Err(unreadable(folder)(unfinished("it")));
+    }
+    entries.retain(|entry| hidden_too || !is_hidden(&entry.file_name().to_string_lossy()));
+    entries.sort_by_cached_key(|entry| order(&entry.file_name().to_string_lossy()));
+    Ok(entries.iter().map(fs::DirEntry::path).collect())
 }
 
 /// A loop of links ends in the system's error for too many of them.

@@ -1,12 +1,14 @@
 //! Files: reading them as RDDs, and saving RDDs as them.
 
 mod bad_records;
+mod claim;
 mod commit;
 mod csv;
 #[cfg(any(test, fuzzing))]
 mod decoders;
 mod decoding;
 mod fields;
+mod disk;
 mod files;
 mod folder;
 mod json;
@@ -19,6 +21,10 @@ mod parquet;
 mod parts;
 mod pinned;
 mod record_save;
+mod place;
+mod replace;
+#[cfg_attr(not(feature = "s3"), path = "no_s3.rs")]
+mod s3;
 mod save;
 mod text;
 

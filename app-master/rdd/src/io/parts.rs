@@ -12,8 +12,9 @@ use bobbin_engine::{Task, fail};
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use super::commit::unshared;
+use super::disk::unshared;
 use super::folder::{Compression, Folder};
+use super::s3;
 use crate::limits::FILE_BUFFER_BYTES;
 
 /// What a format's files are like, and so which of a [`Folder`]'s options it takes.
@@ -43,7 +44,7 @@ impl Layout {
         Ok(())
     }
 
-    pub(super) fn plan(self, folder: &Folder, outlet: OsString) -> Plan {
+    pub(super) fn plan(self, folder: &Folder, outlet: Outlet) -> Plan {
         let compression = folder.compression.filter(|_| !self.compresses);
         let packed = match compression {
             Some(Compression::Gzip) => ".gz",
@@ -54,10 +55,31 @@ impl Layout {
     }
 }
 
+/// Where tasks write.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Outlet {
+    /// In this folder of attempts.
+    Disk(OsString),
+    /// To uploads in the folder at `url`, whose ids begin with `token`.
+    S3 { url: String, token: String },
+}
+
+/// A file being written, in one kind of storage.
+pub(super) trait Sink: Write + Send {
+    /// Makes it durable, and gives its receipt.
+    fn finish(self: Box<Self>) -> io::Result<Vec<String>>;
+}
+
+impl Sink for File {
+    fn finish(self: Box<Self>) -> io::Result<Vec<String>> {
+        self.sync_all().map(|()| Vec::new())
+    }
+}
+
 /// What a save tells its tasks.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Plan {
-    outlet: OsString,
+    outlet: Outlet,
     ending: String,
     compression: Option<Compression>,
 }
@@ -67,8 +89,10 @@ pub(super) struct Plan {
 pub(super) struct Written {
     /// Its path within the folder.
     pub(super) name: String,
-    /// What the driver needs to put it there.
-    pub(super) receipt: String,
+    /// What tells it from other attempts' files of that name.
+    pub(super) id: String,
+    /// What else the driver needs to put it there.
+    pub(super) receipt: Vec<String>,
 }
 
 /// Makes a task's files: none, one or many.
@@ -83,8 +107,10 @@ pub(super) struct Parts {
 impl Parts {
     pub(super) fn begin(plan: &Plan) -> Self {
         let task = Task::current().expect("a sink runs in a task");
-        if !Path::new(&plan.outlet).exists() {
-            fail(unshared(task.node(), Path::new(&plan.outlet)));
+        if let Outlet::Disk(attempts) = &plan.outlet
+            && !Path::new(attempts).exists()
+        {
+            fail(unshared(task.node(), Path::new(attempts)));
         }
         Self { plan: plan.clone(), task, begun: RefCell::default(), finished: mpsc::channel() }
     }
@@ -97,8 +123,14 @@ impl Parts {
         let again = if *earlier == 0 { String::new() } else { format!("-{earlier}") };
         let (partition, ending) = (self.task.partition(), &self.plan.ending);
         let name = format!("{subfolder}{slash}part-{partition:05}{again}{ending}");
-        let receipt = format!("{}-{all}", self.task.number());
-        let file = File::create(Path::new(&self.plan.outlet).join(&receipt))?;
+        let mut id = format!("{}-{all}", self.task.number());
+        let file = match &self.plan.outlet {
+            Outlet::Disk(attempts) => Box::new(File::create(Path::new(attempts).join(&id))?),
+            Outlet::S3 { url, token } => {
+                id.insert_str(0, token);
+                s3::upload(url, &name, &id)?
+            }
+        };
         let packer = match self.plan.compression {
             None => Packer::Plain(file),
             Some(Compression::Gzip) => Packer::Gzip(GzEncoder::new(file, Default::default())),
@@ -106,13 +138,17 @@ impl Parts {
         };
         (*earlier, *all) = (*earlier + 1, *all + 1);
         let out = BufWriter::with_capacity(FILE_BUFFER_BYTES, packer);
-        Ok(Part { out, written: Written { name, receipt }, finished: self.finished.0.clone() })
+        Ok(Part { out, name, id, finished: self.finished.0.clone() })
     }
 
     /// The task's result, or its failure.
     pub(super) fn end(self, outcome: io::Result<()>) -> Vec<Written> {
         if let Err(cause) = outcome {
-            fail(format_args!("cannot write in {}: {cause}", self.plan.outlet.display()));
+            let folder = match &self.plan.outlet {
+                Outlet::Disk(attempts) => Path::new(attempts),
+                Outlet::S3 { url, .. } => Path::new(url),
+            };
+            fail(format_args!("cannot write in {}: {cause}", folder.display()));
         }
         let written: Vec<_> = self.finished.1.try_iter().collect();
         assert_eq!(written.len(), self.begun.borrow().1, "a format finishes each part");
@@ -123,19 +159,20 @@ impl Parts {
 /// A file being written, with a buffer. It counts once it is finished.
 pub(super) struct Part {
     out: BufWriter<Packer>,
-    written: Written,
+    name: String,
+    id: String,
     finished: Sender<Written>,
 }
 
 impl Part {
     pub(super) fn finish(self) -> io::Result<()> {
         let packer = self.out.into_inner().map_err(io::IntoInnerError::into_error)?;
-        timed(|| match packer {
-            Packer::Plain(file) => file.sync_all(),
-            Packer::Gzip(gzip) => gzip.finish()?.sync_all(),
-            Packer::Zstd(zstd) => zstd.finish()?.sync_all(),
+        let receipt = timed(|| match packer {
+            Packer::Plain(file) => file.finish(),
+            Packer::Gzip(gzip) => gzip.finish()?.finish(),
+            Packer::Zstd(zstd) => zstd.finish()?.finish(),
         })?;
-        self.finished.send(self.written).map_err(io::Error::other)
+        self.finished.send(Written { name: self.name, id: self.id, receipt }).map_err(io::Error::other)
     }
 }
 
@@ -157,9 +194,9 @@ impl Write for Part {
 }
 
 enum Packer {
-    Plain(File),
-    Gzip(GzEncoder<File>),
-    Zstd(zstd::Encoder<'static, File>),
+    Plain(Box<dyn Sink>),
+    Gzip(GzEncoder<Box<dyn Sink>>),
+    Zstd(zstd::Encoder<'static, Box<dyn Sink>>),
 }
 
 impl Write for Packer {

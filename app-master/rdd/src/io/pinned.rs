@@ -12,6 +12,7 @@ use bobbin_engine::{Task, fail};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::s3;
 use crate::limits::{FILE_BUFFER_BYTES, IDENTITY_BYTES};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,9 +20,19 @@ pub(super) struct Pinned {
     /// Where a task finds it.
     path: OsString,
     pub(super) len: u64,
-    /// A checksum of both of its ends. An inode or a time would differ between copies and mounts.
-    identity: u32,
+    identity: Identity,
 }
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Identity {
+    /// A checksum of both of a file's ends. An inode or a time would differ between copies and
+    /// mounts.
+    Ends(u32),
+    /// An object's ETag.
+    Tag(String),
+}
+
+pub(super) const REPLACED: &str = "it has been replaced or changed since the job listed it";
 
 enum Compression {
     Gzip,
@@ -44,7 +55,12 @@ impl Pinned {
     pub(super) fn new(here: &Path, there: &Path) -> io::Result<Self> {
         let file = File::open(here)?;
         let len = file.metadata()?.len();
-        Ok(Self { path: there.into(), len, identity: identify(&file, len)? })
+        Ok(Self { path: there.into(), len, identity: Identity::Ends(identify(&file, len)?) })
+    }
+
+    #[cfg(feature = "s3")]
+    pub(super) fn object(url: &str, len: u64, tag: String) -> Self {
+        Self { path: url.into(), len, identity: Identity::Tag(tag) }
     }
 
     /// Its path, or its `s3://` URL.
@@ -70,24 +86,27 @@ impl Pinned {
         fail(format_args!("cannot read {self}: {cause}"))
     }
 
-    fn open(&self) -> io::Result<File> {
+    fn open(&self, ends: u32) -> io::Result<File> {
         let file = File::open(&self.path).map_err(|cause| match cause.kind() {
             ErrorKind::NotFound => io::Error::other(format!(
                 "node {} does not see it. It has been removed, or its folder is not shared: put it \
-                 in one that every node shares, or ship it with --file",
+                 in S3 or in one that every node shares, or ship it with --file",
                 Task::current().as_ref().map_or("", Task::node),
             )),
             _ => cause,
         })?;
         match identify(&file, self.len) {
-            Ok(identity) if identity == self.identity => Ok(file),
+            Ok(found) if found == ends => Ok(file),
             Err(cause) if cause.kind() != ErrorKind::UnexpectedEof => Err(cause),
-            _ => Err(io::Error::other("it has been replaced or changed since the job listed it")),
+            _ => Err(io::Error::other(REPLACED)),
         }
     }
 
     fn stream(&self, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
-        let mut file = self.open()?;
+        let mut file = match &self.identity {
+            Identity::Ends(ends) => self.open(*ends)?,
+            Identity::Tag(tag) => return s3::read(&self.to_string(), tag, self.len, range),
+        };
         file.seek(SeekFrom::Start(range.start))?;
         Ok(Box::new(Exact(file.take(self.len.saturating_sub(range.start)))))
     }

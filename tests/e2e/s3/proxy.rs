@@ -1,0 +1,69 @@
+//! An HTTP server that passes on, spoils or answers each request, as a test decides.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+pub(super) enum Fate {
+    Pass,
+    /// The server does it, but only half of its answer arrives.
+    Cut,
+    Answer(u16, String),
+}
+
+pub(super) struct Proxy {
+    pub(super) url: String,
+    /// The head of each request.
+    seen: Arc<Mutex<Vec<String>>>,
+}
+
+impl Proxy {
+    /// `decide` is given a request's first line, and how many have had the same before it.
+    pub(super) fn start(server: SocketAddr, decide: fn(&str, usize) -> Fate) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let seen = Arc::<Mutex<Vec<String>>>::default();
+        let shared = seen.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let seen = shared.clone();
+                thread::spawn(move || serve(&client, server, decide, &seen));
+            }
+        });
+        Self { url, seen }
+    }
+
+    pub(super) fn seen(&self) -> Vec<String> {
+        self.seen.lock().unwrap().clone()
+    }
+}
+
+fn serve(
+    mut client: &TcpStream,
+    server: SocketAddr,
+    decide: fn(&str, usize) -> Fate,
+    seen: &Mutex<Vec<String>>,
+) -> io::Result<()> {
+    let (mut input, mut head) = (BufReader::new(client), String::new());
+    while input.read_line(&mut head)? > 2 {}
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
+    input.read_exact(&mut body)?;
+    let (line, fields) = head.split_once("\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
+    let fate = {
+        let mut seen = seen.lock().unwrap();
+        let earlier = seen.iter().filter(|other| other.starts_with(line)).count();
+        seen.push(head.clone());
+        decide(line, earlier)
+    };
+    if let Fate::Answer(status, text) = &fate {
+        let fields = format!("connection: close\r\ncontent-length: {}", text.len());
+        return write!(client, "HTTP/1.1 {status} Mock\r\n{fields}\r\n\r\n{text}");
+    }
+    let (mut server, mut answer) = (TcpStream::connect(server)?, Vec::new());
+    server.write_all(format!("{line}\r\nconnection: close\r\n{fields}").as_bytes())?;
+    server.write_all(&body)?;
+    server.read_to_end(&mut answer)?;
+    client.write_all(&answer[..answer.len() / if matches!(fate, Fate::Cut) { 2 } else { 1 }])
+}

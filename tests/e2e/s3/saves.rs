@@ -1,0 +1,114 @@
+//! What a save leaves in a bucket, whatever befalls it.
+
+use bobbin_tests::{Cluster, Process, Sandbox};
+use rustix::process::{Signal, kill_process};
+
+use super::proxy::{Fate, Proxy};
+use super::server::Server;
+
+const TWO_PARTS: [&str; 3] = ["_SUCCESS", "part-00000", "part-00001"];
+const NONE: [&str; 0] = [];
+
+pub(super) fn keep_a_folders_rules(server: &Server) {
+    server.step(&["new", "s3://data/out"]).success();
+    assert_eq!(server.names("out"), ["_SUCCESS", "part-00000", "part-00001", "part-00002"]);
+    assert_eq!(["0", "1", "2"].map(|n| server.get(&format!("out/part-0000{n}"))).concat(), "0\n1\n");
+    server.step(&["new", "s3://data/out"]).failed_saying(&["s3://data/out", "overwrite()"]);
+    server.step(&["new", "s3://data/out/part-00002"]).failed_saying(&["not a folder"]);
+    server.step(&["numbers", "s3://data/", "1", "1"]).failed_saying(&["whole bucket"]);
+
+    server.put("outer", "stays");
+    server.step(&["double", "s3://data/out"]).success();
+    assert_eq!(server.step(&["print", "s3://data/out"]).success(), "00 11\n");
+    assert!(server.names("out").iter().all(|name| name == "_SUCCESS" || name.ends_with(".zst")));
+    assert_eq!(server.get("outer"), "stays");
+
+    server.step(&["numbers", "s3://data/out", "1", "1"]).success();
+    server.step(&["stale", "s3://data/out"]).failed_saying(&["out/part-00000", "replaced"]);
+    assert_eq!(server.step(&["checkpoints", "s3://data/ck"]).success(), "[2, 3, 4, 5] 4\n");
+    assert_eq!(server.open_uploads(), NONE);
+}
+
+pub(super) fn cut_off_in_the_commit_are_refused_until_run_again(server: &Server) {
+    server.step(&["numbers", "s3://data/cut", "9", "3"]).success();
+    let proxy = Proxy::start(server.address, |line, _| {
+        match line.starts_with("POST /data/cut/part-00001?uploadId") {
+            true => Fate::Answer(403, "<Code>AccessDenied</Code>".into()),
+            false => Fate::Pass,
+        }
+    });
+    let save = ["numbers", "s3://data/cut", "2", "2"];
+    server.step_with(&save, &[("AWS_ENDPOINT_URL", &proxy.url)]).failed_saying(&["cannot finish"]);
+    assert!(!server.names("cut").contains(&"_SUCCESS".to_owned()));
+    for url in ["s3://data/cut", "s3://data/cut/part-*", "s3://data/cu?/*"] {
+        server.step(&["print", url]).failed_saying(&["s3://data/cut", "run it again"]);
+    }
+    server.step(&save).success();
+    assert_eq!(server.names("cut"), TWO_PARTS);
+    assert_eq!(server.step(&["print", "s3://data/cut"]).success(), "0 1\n");
+    assert_eq!(server.open_uploads(), NONE);
+}
+
+pub(super) fn and_reads_outlast_a_flaky_network(server: &Server, sandbox: &Sandbox) {
+    let proxy = Proxy::start(server.address, |_, earlier| match earlier {
+        0 => Fate::Answer(503, "<Code>SlowDown</Code>".into()),
+        1 | 3 => Fate::Cut,
+        _ => Fate::Pass,
+    });
+    let (flaky, gate) = ([("AWS_ENDPOINT_URL", &*proxy.url)], sandbox.gate());
+    gate.open();
+    let saved = server.step_with(&["wide", "s3://data/flaky", gate.arg(), "false"], &flaky);
+    saved.success();
+    assert_eq!(server.names("flaky"), TWO_PARTS);
+    let read = server.step_with(&["check-wide", "s3://data/flaky"], &flaky);
+    assert_eq!(read.success(), "true\n");
+    assert_eq!([saved.stderr, read.stderr], ["", ""]);
+    assert!(proxy.seen().iter().any(|head| head.contains("partNumber=2")));
+}
+
+pub(super) fn outlast_a_killed_executor(server: &Server, cluster: &Cluster) {
+    server.step(&["numbers", "s3://data/big", "3", "3"]).success();
+    let is_old = || assert_eq!(server.step(&["print", "s3://data/big"]).success(), "0 1 2\n");
+    let start = |fails| {
+        let gate = cluster.gate();
+        let save = cluster.scenario(["store", "wide", "s3://data/big", gate.arg(), fails]);
+        let job = Process::spawn(server.command(&save));
+        (gate.wait_for(2).remove(0), job, gate)
+    };
+
+    let (_, job, gate) = start("true");
+    gate.open();
+    job.finish().failed_saying(&["told to fail"]);
+    is_old();
+
+    // A killed driver leaves its uploads to the next save.
+    let (_, job, _gate) = start("false");
+    cluster.app_master(&["kill", &job.app()]).success();
+    job.finish();
+    let left = server.open_uploads().len();
+    assert!(left >= 2);
+
+    let (victim, job, gate) = start("false");
+    assert_eq!(server.open_uploads().len(), left + 2);
+    kill_process(victim.pid, Signal::KILL).unwrap();
+    gate.wait_for(3);
+    is_old();
+    gate.open();
+    let outcome = job.finish();
+    outcome.success();
+    assert_eq!(cluster.status(&outcome.app()).counter("executors_lost"), 1);
+    assert_eq!(server.names("big"), TWO_PARTS);
+    assert_eq!(server.open_uploads(), NONE);
+
+    let proxy = Proxy::start(server.address, |_, _| Fate::Pass);
+    let read = cluster.scenario(["store", "check-wide", "s3://data/big"]);
+    let read = server.run(&read.flag(format!("--env=AWS_ENDPOINT_URL={}", proxy.url)));
+    assert_eq!(read.success(), "true\n");
+    let length = |head: &String| {
+        let range = head.lines().find_map(|line| line.strip_prefix("range: bytes="))?;
+        let (first, last) = range.split_once('-')?;
+        Some(last.parse::<u64>().ok()? + 1 - first.parse::<u64>().ok()?)
+    };
+    let asked: u64 = proxy.seen().iter().filter_map(length).sum();
+    assert!((20_000_000..22_000_000).contains(&asked), "{asked} bytes were asked for");
+}

@@ -1,0 +1,59 @@
+//! Reads and saves at a path or a URL, one step a run.
+
+use bobbin::{Context, Files, Folder, Result};
+
+/// A line of a thousand bytes.
+fn wide(n: u64) -> String {
+    format!("{n:05} ") + &"x".repeat(993)
+}
+
+pub(crate) fn run(ctx: &Context, args: &[&str]) -> Result<()> {
+    match *args {
+        ["print", path] => println!("{}", ctx.text_file(path)?.collect()?.join(" ")),
+        ["names", path] => println!("{}", ctx.binary_files(path)?.keys().collect()?.join("|")),
+        ["new", path] => ctx.range(0..2, 3).save_as_text_file(path)?,
+        ["numbers", path, count, parts] => {
+            let numbers = ctx.range(0..count.parse()?, parts.parse()?);
+            numbers.save_as_text_file(Folder::new(path).overwrite())?;
+        }
+        ["double", path] => {
+            let doubled = ctx.text_file(path)?.map(|line| line.repeat(2));
+            doubled.save_as_text_file(Folder::new(path).overwrite().zstd())?;
+        }
+        // The second read is of files that the save has replaced.
+        ["stale", path] => {
+            let lines = ctx.text_file(path)?;
+            lines.map(|line| line.replace('0', "9")).save_as_text_file(Folder::new(path).overwrite())?;
+            lines.count()?;
+        }
+        ["checkpoints", path] => {
+            let mut numbers = ctx.range(0..4, 2);
+            for _ in 0..2 {
+                numbers = numbers.map(|n| n + 1).checkpoint(Folder::new(path).overwrite())?;
+            }
+            println!("{:?} {}", numbers.collect()?, ctx.object_file::<u64>(path)?.count()?);
+        }
+        // Two files of 10 MB. Each task stops at the gate with its upload under way, and then
+        // fails if told to.
+        ["wide", path, gate, fails] => {
+            let args = (gate.to_owned(), fails.parse::<bool>()?);
+            let lines = ctx.range(0..20_000, 2).with(args).try_map(|(gate, fails), n| {
+                if n % 10_000 == 9_999 {
+                    crate::gate::pass(gate);
+                    if *fails {
+                        return Err("told to fail".into());
+                    }
+                }
+                Ok(wide(n))
+            });
+            lines.save_as_text_file(Folder::new(path).overwrite())?;
+        }
+        ["check-wide", path] => {
+            let lines = ctx.text_file(Files::new(path).min_partitions(7))?;
+            let numbers = lines.try_map(|line| Ok(line[..5].parse::<u64>()?)).collect()?;
+            println!("{}", numbers.into_iter().eq(0..20_000));
+        }
+        _ => panic!("there is no step {args:?}"),
+    }
+    Ok(())
+}
