@@ -23,7 +23,9 @@ pub(crate) fn run(ctx: &Context, args: &[&str]) -> Result<()> {
         // The second read is of files that the save has replaced.
         ["stale", path] => {
             let lines = ctx.text_file(path)?;
-            lines.map(|line| line.replace('0', "9")).save_as_text_file(Folder::new(path).overwrite())?;
+            lines
+                .map(|line| line.replace('0', "9"))
+                .save_as_text_file(Folder::new(path).overwrite())?;
             lines.count()?;
         }
         ["checkpoints", path] => {

@@ -74,9 +74,13 @@ pub(super) fn credentials_reach_tasks_and_show_nowhere(server: &Server, cluster:
 
     // Logs and journals. The store's freed pages may still hold the submission.
     let (nodes, rm) = (cluster.nodes.iter().map(|node| &node.dir), &cluster.rm.dir);
-    let holders = nodes.chain([rm]).flat_map(|dir| files_under(dir).into_iter().map(|it| dir.join(it)));
-    for file in holders.filter(|file| file.metadata().is_ok_and(|it| it.len() < 1 << 20 && it.is_file())) {
-        let holds = String::from_utf8_lossy(&std::fs::read(&file).unwrap_or_default()).contains(SECRET);
+    let holders =
+        nodes.chain([rm]).flat_map(|dir| files_under(dir).into_iter().map(|it| dir.join(it)));
+    for file in
+        holders.filter(|file| file.metadata().is_ok_and(|it| it.len() < 1 << 20 && it.is_file()))
+    {
+        let holds =
+            String::from_utf8_lossy(&std::fs::read(&file).unwrap_or_default()).contains(SECRET);
         assert!(!holds || file.extension().is_some_and(|it| it == "redb"), "{file:?}");
     }
 }

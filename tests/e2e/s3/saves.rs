@@ -12,7 +12,10 @@ const NONE: [&str; 0] = [];
 pub(super) fn keep_a_folders_rules(server: &Server) {
     server.step(&["new", "s3://data/out"]).success();
     assert_eq!(server.names("out"), ["_SUCCESS", "part-00000", "part-00001", "part-00002"]);
-    assert_eq!(["0", "1", "2"].map(|n| server.get(&format!("out/part-0000{n}"))).concat(), "0\n1\n");
+    assert_eq!(
+        ["0", "1", "2"].map(|n| server.get(&format!("out/part-0000{n}"))).concat(),
+        "0\n1\n"
+    );
     server.step(&["new", "s3://data/out"]).failed_saying(&["s3://data/out", "overwrite()"]);
     server.step(&["new", "s3://data/out/part-00002"]).failed_saying(&["not a folder"]);
     server.step(&["numbers", "s3://data/", "1", "1"]).failed_saying(&["whole bucket"]);

@@ -40,7 +40,8 @@ impl<'a> Server<'a> {
         );
         for (service, pair) in SERVICES.iter().zip(addresses.chunks(2)) {
             let (port, grpc) = (pair[0].port(), pair[1].port());
-            command.args([format!("-{service}.port={port}"), format!("-{service}.port.grpc={grpc}")]);
+            command
+                .args([format!("-{service}.port={port}"), format!("-{service}.port.grpc={grpc}")]);
             sockets.push(format!("/tmp/seaweedfs-{service}-grpc-{grpc}.sock"));
         }
         let (address, tls_address) = (addresses[6], addresses[8]);
@@ -61,14 +62,20 @@ impl<'a> Server<'a> {
     fn curl(&self, path: &str, args: &[&str]) -> Outcome {
         let mut curl = self.sandbox.command("curl");
         curl.args(["--silent", "--fail-with-body", "--aws-sigv4", "aws:amz:us-east-1:s3"]);
-        curl.args(["-H", "x-amz-content-sha256:UNSIGNED-PAYLOAD", "-u", &format!("{KEY}:{SECRET}")]);
+        curl.args([
+            "-H",
+            "x-amz-content-sha256:UNSIGNED-PAYLOAD",
+            "-u",
+            &format!("{KEY}:{SECRET}"),
+        ]);
         curl.args(args).arg(format!("http://{}/data{path}", self.address));
         Process::spawn(curl).finish()
     }
 
     /// `key` is percent-encoded, and may hold a range like `[1-9]`.
     pub(super) fn put(&self, key: &str, text: &str) {
-        let args = ["--parallel", "-X", "PUT", "-H", "Content-Type: text/plain", "--data-binary", text];
+        let args =
+            ["--parallel", "-X", "PUT", "-H", "Content-Type: text/plain", "--data-binary", text];
         self.curl(&format!("/{key}"), &args).success();
     }
 

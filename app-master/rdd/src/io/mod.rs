@@ -7,8 +7,8 @@ mod csv;
 #[cfg(any(test, fuzzing))]
 mod decoders;
 mod decoding;
-mod fields;
 mod disk;
+mod fields;
 mod files;
 mod folder;
 mod json;
@@ -20,8 +20,8 @@ mod object;
 mod parquet;
 mod parts;
 mod pinned;
-mod record_save;
 mod place;
+mod record_save;
 mod replace;
 #[cfg_attr(not(feature = "s3"), path = "no_s3.rs")]
 mod s3;

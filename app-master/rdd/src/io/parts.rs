@@ -172,7 +172,9 @@ impl Part {
             Packer::Gzip(gzip) => gzip.finish()?.finish(),
             Packer::Zstd(zstd) => zstd.finish()?.finish(),
         })?;
-        self.finished.send(Written { name: self.name, id: self.id, receipt }).map_err(io::Error::other)
+        self.finished
+            .send(Written { name: self.name, id: self.id, receipt })
+            .map_err(io::Error::other)
     }
 }
 

@@ -4,8 +4,10 @@ mod csv;
 mod json_lines;
 mod lifetimes;
 mod mistakes;
+mod overwriting;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod partitioned;
 mod partitioned;
 mod pipelines;
 mod saving;

@@ -32,7 +32,9 @@ pub(super) fn wait<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T
     let (mut work, task) = (pin!(work), Task::current());
     loop {
         task.iter().for_each(Task::stop_if_cancelled);
-        if let Ok(done) = RUNTIME.block_on(async { tokio::time::timeout(S3_CANCEL_LAG, &mut work).await }) {
+        if let Ok(done) =
+            RUNTIME.block_on(async { tokio::time::timeout(S3_CANCEL_LAG, &mut work).await })
+        {
             return done;
         }
     }

@@ -87,7 +87,9 @@ impl<'a> Name<'a> {
     fn fits(&self, name: &str) -> bool {
         match self {
             Self::Exact(text) => *text == name,
-            Self::Glob(text, glob) => (wants_hidden(text) || !is_hidden(name)) && glob.is_match(name),
+            Self::Glob(text, glob) => {
+                (wants_hidden(text) || !is_hidden(name)) && glob.is_match(name)
+            }
         }
     }
 }
@@ -125,7 +127,8 @@ fn select(
 /// Every folder that has something in it.
 pub(super) fn folders(listed: &[ObjectMeta]) -> BTreeSet<String> {
     let keys = listed.iter().map(|object| object.location.as_ref());
-    let all: BTreeSet<_> = keys.flat_map(|it| it.match_indices('/').map(|(at, _)| &it[..at])).collect();
+    let all: BTreeSet<_> =
+        keys.flat_map(|it| it.match_indices('/').map(|(at, _)| &it[..at])).collect();
     all.into_iter().map(String::from).collect()
 }
 
@@ -139,8 +142,9 @@ pub(super) fn only_files(
     objects.retain(|it| it.size > 0 || !is_marker(it.location.as_ref()));
     // Only a request tells an empty folder from an empty file. Saves leave many of those, by name.
     let is_saved = |name: &str| name.starts_with("part-") || name == "_SUCCESS";
-    let (doubtful, mut files): (Vec<_>, Vec<_>) =
-        objects.into_iter().partition(|it| it.size == 0 && !is_saved(split(it.location.as_ref()).1));
+    let (doubtful, mut files): (Vec<_>, Vec<_>) = objects
+        .into_iter()
+        .partition(|it| it.size == 0 && !is_saved(split(it.location.as_ref()).1));
     let answers = for_all(&doubtful, |object| bucket.head(&object.location))?;
     files.extend(answers.into_iter().flatten());
     Ok(files)

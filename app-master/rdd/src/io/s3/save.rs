@@ -124,7 +124,9 @@ impl Shelf for Prefix {
         let name = |key: &Key| key.as_ref().strip_prefix(&prefix).map(String::from);
         let mut listed = self.bucket.list(&prefix)?;
         let folders = folders(&listed);
-        listed.retain(|it| name(&it.location).is_some_and(|it| it.split('/').all(|it| it != RECORDS)));
+        listed.retain(|it| {
+            name(&it.location).is_some_and(|it| it.split('/').all(|it| it != RECORDS))
+        });
         let files = only_files(&self.bucket, listed, &folders)?;
         Ok(files.iter().filter_map(|object| name(&object.location)).collect())
     }

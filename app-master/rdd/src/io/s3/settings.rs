@@ -51,7 +51,8 @@ pub(super) fn connect(bucket: &str) -> io::Result<AmazonS3> {
              AWS_SKIP_SIGNATURE=true for a public bucket"
         )));
     }
-    let endpoint = [Key::S3Endpoint, Key::Endpoint].iter().find_map(|key| builder.get_config_value(key));
+    let endpoint =
+        [Key::S3Endpoint, Key::Endpoint].iter().find_map(|key| builder.get_config_value(key));
     if let Some(endpoint) = endpoint.filter(|url| url.starts_with("http://"))
         && !is_on("AWS_ALLOW_HTTP")?
     {

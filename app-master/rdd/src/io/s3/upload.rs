@@ -69,7 +69,8 @@ impl Upload {
         }
         let origin = self.record.filename().unwrap_or_default().to_owned();
         let options = PutMultipartOptions::from(Attributes::from_iter([(ORIGIN, origin)]));
-        let id = ask(|| self.bucket.store.create_multipart_opts(&self.key, options.clone())).await?;
+        let id =
+            ask(|| self.bucket.store.create_multipart_opts(&self.key, options.clone())).await?;
         self.open = Some(id.clone());
         self.bucket.put(&self.record, &format!("{FORMAT}\n{id}\n{}", self.name)).await.map(|()| id)
     }
@@ -149,9 +150,11 @@ pub(super) async fn abort(bucket: &Bucket, key: &Key, id: &str) -> io::Result<()
 }
 
 #[cfg(any(test, fuzzing))]
-bobbin_decoders::decoder!(upload_record, vec![b"bobbin-upload 1\nid\nk=1/part".to_vec()], |bytes| {
-    parse_record(bytes).is_some()
-});
+bobbin_decoders::decoder!(
+    upload_record,
+    vec![b"bobbin-upload 1\nid\nk=1/part".to_vec()],
+    |bytes| { parse_record(bytes).is_some() }
+);
 
 #[test]
 fn the_pieces_hold_the_largest_object_and_none_is_too_large() {
