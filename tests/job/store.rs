@@ -1,6 +1,13 @@
 //! Reads and saves at a path or a URL, one step a run.
 
 use bobbin::{Context, Files, Folder, Result};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Visit {
+    city: String,
+    number: u8,
+}
 
 /// A line of a thousand bytes.
 fn wide(n: u64) -> String {
@@ -54,6 +61,21 @@ pub(crate) fn run(ctx: &Context, args: &[&str]) -> Result<()> {
             let lines = ctx.text_file(Files::new(path).min_partitions(7))?;
             let numbers = lines.try_map(|line| Ok(line[..5].parse::<u64>()?)).collect()?;
             println!("{}", numbers.into_iter().eq(0..20_000));
+        }
+        // Overwrites a partition for each city, in both formats, and prints all that they then hold.
+        ["cities", path, number, ref cities @ ..] => {
+            let number = number.parse()?;
+            let visits = cities.iter().map(|&city| Visit { city: city.into(), number });
+            let visits = ctx.parallelize(visits, 2);
+            let [csv, parquet] = ["csv", "parquet"].map(|format| format!("{path}/{format}"));
+            let by_city = |path| Folder::new(path).overwrite().partition_by("city");
+            visits.save_as_csv(by_city(&csv))?;
+            visits.save_as_parquet(by_city(&parquet))?;
+            for all in [ctx.csv::<Visit>(&csv)?, ctx.parquet(&parquet)?] {
+                let mut all = all.map(|it| format!("{}:{}", it.city, it.number)).collect()?;
+                all.sort();
+                println!("{}", all.join("|"));
+            }
         }
         _ => panic!("there is no step {args:?}"),
     }

@@ -16,6 +16,7 @@ fn a_job_on_its_own_reads_and_saves_objects() {
     let server = Server::start(&sandbox);
     sources::are_listed_as_on_a_disk(&server);
     saves::keep_a_folders_rules(&server);
+    saves::replace_only_the_partitions_written(&server);
     saves::cut_off_in_the_commit_are_refused_until_run_again(&server);
     saves::and_reads_outlast_a_flaky_network(&server, &sandbox);
     access::mistakes_name_their_cure(&server);

@@ -32,6 +32,15 @@ pub(super) fn keep_a_folders_rules(server: &Server) {
     assert_eq!(server.open_uploads(), NONE);
 }
 
+pub(super) fn replace_only_the_partitions_written(server: &Server) {
+    let odd = "São P/100%";
+    server.step(&["cities", "s3://data/by", "1", "a", "a", "ab", odd]).success();
+    let both = server.step(&["cities", "s3://data/by", "2", "a", "c"]);
+    assert_eq!(both.success(), format!("{odd}:1|a:2|ab:1|c:2\n").repeat(2));
+    assert_eq!(server.names("by").len(), 2 * 5, "{:?}", server.names("by"));
+    assert_eq!(server.open_uploads(), NONE);
+}
+
 pub(super) fn cut_off_in_the_commit_are_refused_until_run_again(server: &Server) {
     server.step(&["numbers", "s3://data/cut", "9", "3"]).success();
     let proxy = Proxy::start(server.address, |line, _| {
