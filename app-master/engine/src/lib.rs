@@ -27,7 +27,7 @@ pub use code::{Loaded, Operator, detach};
 pub use dag::{JobOutput, JobReport, JobRequest};
 pub use driver::Driver;
 pub use error::Error;
-pub use executor::{Cached, Found, Scope, Sink, Task, Update, fail};
+pub use executor::{Cached, Found, Scope, Sink, Task, Update, fail, give_up};
 pub use ids::RddId;
 pub use limits::{PARTITIONS, VALUE_BYTES};
 pub use lineage::{Grain, Link, Recipe, Site, Split, Storage};

@@ -201,6 +201,8 @@ pub struct Extent {
 pub(crate) enum Failure {
     /// It panicked, or met an error. The text is for the user.
     Error(String),
+    /// Its input is such that no other try would do better.
+    Hopeless(String),
     /// A map output is gone or damaged, for this reason.
     Fetch(FileName, String),
     /// A node that is not lost has long served nothing, for this reason.

@@ -58,7 +58,7 @@ impl Dag {
     ) {
         let (outcome, reason) = match &report.outcome {
             Ok(_) if awaited => (TaskOutcome::Succeeded, ""),
-            Err(Failure::Error(why)) => (TaskOutcome::Failed, &why[..]),
+            Err(Failure::Error(why) | Failure::Hopeless(why)) => (TaskOutcome::Failed, &why[..]),
             Err(Failure::Fetch(_, why) | Failure::Unreachable(_, why)) => {
                 (TaskOutcome::Interrupted, &why[..])
             }

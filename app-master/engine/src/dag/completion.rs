@@ -126,6 +126,10 @@ impl Dag {
         self.withdraw(attempt);
         match failure {
             Failure::Error(message) => self.count_failure(attempt, &message),
+            Failure::Hopeless(message) => {
+                let error = format!("{}: {message}", self.describe_stage(attempt.stage));
+                self.fail_stage(attempt.stage, &Error::new(error));
+            }
             Failure::Fetch(file, reason) => self.lose_output(attempt.stage, file, &reason),
             Failure::Unreachable(holder, reason) => {
                 self.lose_contact(attempt.stage, attempt.node, holder, &reason);

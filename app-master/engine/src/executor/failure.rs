@@ -21,6 +21,12 @@ pub fn fail(message: impl Display) -> ! {
     interrupt(Failure::Error(message.to_string()))
 }
 
+/// Fails the current task's jobs with this message, for a flaw that every try would meet.
+#[cold]
+pub fn give_up(message: impl Display) -> ! {
+    interrupt(Failure::Hopeless(message.to_string()))
+}
+
 #[cold]
 pub(crate) fn interrupt(failure: Failure) -> ! {
     panic::resume_unwind(Box::new(failure))
@@ -34,7 +40,7 @@ pub(super) fn attempt<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
     };
     let seen = PANIC.take().unwrap_or_else(|| "it panicked: see the executor's log".to_owned());
     let mut failure = payload.downcast().map_or(Failure::Error(seen), |failure| *failure);
-    if let Failure::Error(message) = &mut failure {
+    if let Failure::Error(message) | Failure::Hopeless(message) = &mut failure {
         message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
     }
     Err(failure)

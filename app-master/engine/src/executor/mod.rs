@@ -15,8 +15,8 @@ use std::{io, thread};
 
 use tokio::sync::SetOnce;
 
-pub use failure::fail;
 pub(crate) use failure::interrupt;
+pub use failure::{fail, give_up};
 pub(crate) use process::serve;
 pub use scope::{Found, Scope, Sink};
 pub use store::Cached;

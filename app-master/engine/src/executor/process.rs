@@ -62,8 +62,12 @@ async fn session(
 fn log_failures(message: &ToMaster) {
     let ToMaster::Finished { launch, reports, .. } = message else { return };
     for (report, task) in reports.iter().zip(launch.0..) {
-        if let Err(Failure::Error(why) | Failure::Fetch(_, why) | Failure::Unreachable(_, why)) =
-            &report.outcome
+        if let Err(
+            Failure::Error(why)
+            | Failure::Hopeless(why)
+            | Failure::Fetch(_, why)
+            | Failure::Unreachable(_, why),
+        ) = &report.outcome
         {
             eprintln!("task {task} failed: {why}");
         }

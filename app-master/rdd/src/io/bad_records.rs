@@ -44,5 +44,5 @@ impl BadRecords {
 
 /// Fails for what the file holds, which no other attempt would find different.
 pub(super) fn refuse(file: &Pinned, cause: impl Display) -> ! {
-    file.fail(cause)
+    bobbin_engine::give_up(format_args!("cannot read {file}: {cause}"))
 }

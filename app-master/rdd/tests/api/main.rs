@@ -8,7 +8,6 @@ mod overwriting;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod partitioned;
-mod partitioned;
 mod pipelines;
 mod saving;
 mod scale;

@@ -23,6 +23,16 @@ fn a_fourth_failure_fails_the_job_and_says_where() {
 }
 
 #[test]
+fn a_hopeless_task_fails_its_job_at_once() {
+    let mut rig = Rig::new(&["a"], 2);
+    let source = rig.source(2);
+    let (job, sink) = rig.submit(source, None);
+    rig.fail(sink, 1, Failure::Hopeless("line 3 is bad".to_owned()));
+    assert!(rig.error(job).ends_with("): line 3 is bad"));
+    assert!(rig.given(sink, 0).cancelled);
+}
+
+#[test]
 fn a_success_resets_a_tasks_failures() {
     let mut rig = Rig::new(&["a"], 1);
     let source = rig.source(1);

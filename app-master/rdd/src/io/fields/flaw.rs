@@ -40,7 +40,7 @@ impl Flaw {
 
     /// Fails the job that is saving the record.
     pub(in crate::io) fn refuse_save(self) -> ! {
-        bobbin_engine::fail(format_args!("cannot save a record: {self}"))
+        bobbin_engine::give_up(format_args!("cannot save a record: {self}"))
     }
 
     /// The same, as seen from what holds the value under this name or `[index]`.
