@@ -22,6 +22,11 @@ impl Args {
         &self.words
     }
 
+    /// The first `N`.
+    pub(crate) fn texts<const N: usize>(&self) -> [&str; N] {
+        std::array::from_fn(|at| self.words[at].as_str())
+    }
+
     /// The first `N`, as numbers.
     pub(crate) fn numbers<const N: usize>(&self) -> Result<[u64; N]> {
         let mut numbers = [0; N];

@@ -2,7 +2,9 @@
 
 mod args;
 mod chain;
+mod convert;
 mod data;
+mod formats;
 mod group_by_test;
 mod jobs;
 mod join_dag;
@@ -15,6 +17,9 @@ mod queries;
 mod short_beside_long;
 mod sort;
 mod tasks;
+mod tpch_q1;
+mod tpch_q3;
+mod visits;
 mod word_count;
 
 use std::process::ExitCode;
@@ -35,6 +40,10 @@ const EXAMPLES: &[Example] = &[
     ("page-rank", "PAGES DEGREE ITERATIONS PARTITIONS", page_rank::run),
     ("logistic-regression", "POINTS DIMENSIONS ITERATIONS PARTITIONS", logistic_regression::run),
     ("k-means", "POINTS CLUSTERS PARTITIONS", k_means::run),
+    ("convert", "IN OUT", convert::run),
+    ("tpch-q1", "LINEITEM", tpch_q1::run),
+    ("tpch-q3", "CUSTOMER ORDERS LINEITEM", tpch_q3::run),
+    ("visits", "LOGS COUNTRIES OUT", visits::run),
     ("tasks", "COUNT", tasks::run),
     ("jobs", "COUNT", jobs::run),
     ("chain", "LENGTH", chain::run),

@@ -35,4 +35,6 @@ mod sharing;
 #[cfg(feature = "etcd")]
 mod standby;
 mod submitting;
+mod tpch;
 mod trust;
+mod visits;
