@@ -1,12 +1,40 @@
 //! Reads and saves at a path or a URL, one step a run.
 
-use bobbin::{Context, Files, Folder, Result};
+use std::collections::BTreeMap;
+
+use bobbin::{Bytes, Context, Date, Decimal, Files, Folder, Result, Timestamp};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Visit {
     city: String,
     number: u8,
+}
+
+/// A row of `parquet_peers/peers.py`.
+#[derive(Clone, Serialize, Deserialize)]
+struct Sample {
+    id: i64,
+    small: Option<i16>,
+    ok: Option<bool>,
+    ratio: Option<f64>,
+    name: Option<String>,
+    raw: Option<Bytes>,
+    born: Option<Date>,
+    seen: Option<Timestamp>,
+    tip: Option<Decimal<1>>,
+    price: Option<Decimal<2>>,
+    total: Option<Decimal<6>>,
+    scores: Option<Vec<Option<i32>>>,
+    home: Option<Home>,
+    stock: Option<BTreeMap<String, Option<i64>>>,
+    city: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Home {
+    street: Option<String>,
+    since: Option<Date>,
 }
 
 /// A line of a thousand bytes.
@@ -76,6 +104,10 @@ pub(crate) fn run(ctx: &Context, args: &[&str]) -> Result<()> {
                 all.sort();
                 println!("{}", all.join("|"));
             }
+        }
+        ["samples", from, to, codec] => {
+            let to = if codec == "zstd" { Folder::new(to).zstd() } else { Folder::new(to) };
+            ctx.parquet::<Sample>(from)?.save_as_parquet(to)?;
         }
         _ => panic!("there is no step {args:?}"),
     }

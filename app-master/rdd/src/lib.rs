@@ -70,6 +70,10 @@ pub type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::
 #[doc = include_str!("../../../docs/programming-guide.md")]
 struct ProgrammingGuide;
 
+#[cfg(all(doctest, feature = "parquet"))]
+#[doc = include_str!("../../../docs/data.md")]
+struct DataPage;
+
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/schedulers.md")]
 struct SchedulersPage;

@@ -1,6 +1,7 @@
 //! Sources and saves on a real S3 server. Starting one takes seconds, so each test has many steps.
 
 mod access;
+mod formats;
 mod proxy;
 mod saves;
 mod server;
@@ -31,4 +32,13 @@ fn a_cluster_reads_and_saves_objects() {
     sources::may_be_more_than_a_page(&server, &cluster);
     saves::outlast_a_killed_executor(&server, &cluster);
     access::credentials_reach_tasks_and_show_nowhere(&server, &cluster);
+}
+
+#[test]
+#[ignore = "needs SeaweedFS's weed, curl, openssl, and tests/requirements.txt on the PATH"]
+fn tables_in_a_bucket_are_what_duckdb_finds_on_a_disk() {
+    let cluster = Cluster::start(2);
+    let server = Server::start(&cluster);
+    formats::tpch_gives_duckdbs_answers(&server, &cluster);
+    formats::every_type_is_read_and_saved(&server, &cluster);
 }

@@ -83,6 +83,19 @@ impl<'a> Server<'a> {
         self.curl(&format!("/{key}"), &[]).success().to_owned()
     }
 
+    /// Copies a file of the working folder to the key of its name.
+    pub(super) fn upload(&self, file: &str) {
+        let key = file.replace('%', "%25").replace('=', "%3D").replace(' ', "%20");
+        self.curl(&format!("/{key}"), &["--upload-file", file]).success();
+    }
+
+    /// Copies a top folder into the working folder.
+    pub(super) fn download(&self, folder: &str) {
+        for key in self.names(folder).iter().map(|name| format!("{folder}/{name}")) {
+            self.curl(&format!("/{key}"), &["--create-dirs", "--output", &key]).success();
+        }
+    }
+
     fn keys_of(&self, query: &str) -> Vec<String> {
         let answer = self.curl(query, &[]);
         let keys = answer.success().split("<Key>").skip(1);
