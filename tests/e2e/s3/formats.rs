@@ -18,12 +18,13 @@ pub(super) fn tpch_gives_duckdbs_answers(server: &Server, cluster: &Cluster) {
             assert_eq!(server.run(&job).success(), duckdb(cluster, &[query, &files.join(" ")]));
         }
     }
-    for step in ["lineitem.parquet", "a.csv", "b.jsonl", "c.parquet"].windows(2) {
+    let chain = ["lineitem.parquet", "lineitem-2.csv", "lineitem.jsonl", "lineitem-2.parquet"];
+    for step in chain.windows(2) {
         let [from, to] = [step[0], step[1]].map(|name| format!("s3://data/{name}"));
         let said = server.run(&cluster.example(["convert", &from, &to]));
         let rows = said.success().trim().strip_prefix("rows ").unwrap();
         server.download(step[1]);
-        let found = duckdb(cluster, &["differences", "lineitem.parquet", step[1]]);
+        let found = duckdb(cluster, &["differences", chain[0], step[1]]);
         assert_eq!(found, format!("{rows} 0\n"));
     }
 }

@@ -45,10 +45,9 @@ fn serve(
     decide: fn(&str, usize) -> Fate,
     seen: &Mutex<Vec<String>>,
 ) -> io::Result<()> {
-    let (mut input, mut head) = (BufReader::new(client), String::new());
-    while input.read_line(&mut head)? > 2 {}
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
-    let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
+    let mut input = BufReader::new(client);
+    let (head, length) = read_head(&mut input)?;
+    let mut body = vec![0; length.unwrap_or(0) as usize];
     input.read_exact(&mut body)?;
     let (line, fields) = head.split_once("\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
     let fate = {
@@ -61,9 +60,22 @@ fn serve(
         let fields = format!("connection: close\r\ncontent-length: {}", text.len());
         return write!(client, "HTTP/1.1 {status} Mock\r\n{fields}\r\n\r\n{text}");
     }
-    let (mut server, mut answer) = (TcpStream::connect(server)?, Vec::new());
+    let mut server = TcpStream::connect(server)?;
     server.write_all(format!("{line}\r\nconnection: close\r\n{fields}").as_bytes())?;
     server.write_all(&body)?;
-    server.read_to_end(&mut answer)?;
+    // Now and then SeaweedFS sends a whole answer and then does not hang up.
+    let mut server = BufReader::new(server);
+    let (head, length) = read_head(&mut server)?;
+    let mut answer = head.into_bytes();
+    server.take(length.unwrap_or(u64::MAX)).read_to_end(&mut answer)?;
     client.write_all(&answer[..answer.len() / if matches!(fate, Fate::Cut) { 2 } else { 1 }])
+}
+
+/// A message's head, and the length of its body if it gives one.
+fn read_head(input: &mut impl BufRead) -> io::Result<(String, Option<u64>)> {
+    let mut head = String::new();
+    while input.read_line(&mut head)? > 2 {}
+    let fields = head.to_lowercase();
+    let length = fields.lines().find_map(|line| line.strip_prefix("content-length: "));
+    Ok((head, length.map(|length| length.parse().unwrap())))
 }

@@ -8,6 +8,9 @@ use bobbin_tests::{Job, Mode, Outcome, Process, Sandbox, eventually};
 pub(super) const KEY: &str = "AKIDOFTHISTEST";
 pub(super) const SECRET: &str = "a-secret-that-no-log-may-hold";
 const SERVICES: [&str; 4] = ["master", "volume", "filer", "s3"];
+/// It can't be told to take port 0. So it gets a loopback address that nothing else binds, and the
+/// numbers of ports that the test holds on the usual one.
+const IP: [u8; 4] = [127, 0, 0, 83];
 
 pub(super) struct Server<'a> {
     sandbox: &'a Sandbox,
@@ -17,6 +20,7 @@ pub(super) struct Server<'a> {
     /// It makes these outside its folder.
     sockets: Vec<String>,
     process: Process,
+    _ports: [TcpListener; 9],
 }
 
 impl<'a> Server<'a> {
@@ -26,13 +30,14 @@ impl<'a> Server<'a> {
              new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
              $new -subj /CN=ca -keyout ca.key -out ca.pem
              $new -subj /CN=s3 -keyout ../weed/s3.key -out ../weed/s3.pem -CA ca.pem -CAkey ca.key \
-                 -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1",
+                 -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.83",
         );
-        let listeners = [(); 9].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let addresses = listeners.map(|listener| listener.local_addr().unwrap());
+        let _ports = [(); 9].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let addresses =
+            _ports.each_ref().map(|it| SocketAddr::from((IP, it.local_addr().unwrap().port())));
         let (mut command, mut sockets) = (sandbox.command("weed"), Vec::new());
         command.current_dir(sandbox.root().join("weed")).args(
-            "server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false \
+            "server -dir=. -ip=127.0.0.83 -ip.bind=127.0.0.83 -master.telemetry=false \
              -master.peers=none -master.volumeSizeLimitMB=256 -volume.max=100 \
              -volume.preStopSeconds=0 -filer.localSocket=filer.sock -s3 -s3.port.iceberg=0 \
              -s3.localSocket=s3.sock -s3.cert.file=s3.pem -s3.key.file=s3.key"
@@ -48,7 +53,7 @@ impl<'a> Server<'a> {
         command.arg(format!("-s3.port.https={}", tls_address.port()));
         command.envs([("AWS_ACCESS_KEY_ID", KEY), ("AWS_SECRET_ACCESS_KEY", SECRET)]);
         let process = Process::spawn(command);
-        let server = Self { sandbox, address, tls_address, sockets, process };
+        let server = Self { sandbox, address, tls_address, sockets, process, _ports };
         // The bucket, and then an object, which needs a volume.
         for (path, text) in [("", ""), ("/ready", "yes")] {
             eventually(|| match server.curl(path, &["-X", "PUT", "--data", text]).code {
