@@ -43,7 +43,7 @@ const EXAMPLES: &[Example] = &[
     ("convert", "IN OUT", convert::run),
     ("tpch-q1", "LINEITEM", tpch_q1::run),
     ("tpch-q3", "CUSTOMER ORDERS LINEITEM", tpch_q3::run),
-    ("visits", "LOGS COUNTRIES OUT", visits::run),
+    ("visits", "DAY LOGS COUNTRIES OUT", visits::run),
     ("tasks", "COUNT", tasks::run),
     ("jobs", "COUNT", jobs::run),
     ("chain", "LENGTH", chain::run),

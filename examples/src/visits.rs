@@ -1,7 +1,9 @@
-//! A nightly job: turns a web server's logs into visits, and saves them as Parquet by day.
+//! A nightly job: turns a web server's logs into visits, and saves those that start on DAY, in UTC,
+//! as that day's folder of Parquet. Running it again replaces only that day.
 //!
-//! The logs are in Apache's combined format. COUNTRIES is a CSV file of ranges of addresses, with the
-//! columns `first`, `last` and `country`. Running it again replaces only the days that it finds.
+//! The logs are in Apache's combined format. Give those of the neighbouring days too, so that a
+//! visit across midnight is whole and counts once. COUNTRIES is a CSV file of ranges of addresses,
+//! with the columns `first`, `last` and `country`.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -74,7 +76,8 @@ fn visits(blocks: &[Block], address: IpAddr, mut requests: Vec<Request>) -> Vec<
 }
 
 pub(crate) fn run(ctx: &Context, args: &Args) -> Result<()> {
-    let [logs, countries, output] = args.texts();
+    let [day, logs, countries, output] = args.texts();
+    let day: Date = day.parse()?;
     let mut blocks = ctx.csv::<Block>(countries)?.collect()?;
     blocks.sort_by_key(|block| block.first);
     let pattern = ctx.per_executor((), |()| Regex::new(LINE).expect("the pattern is valid"));
@@ -87,9 +90,10 @@ pub(crate) fn run(ctx: &Context, args: &Args) -> Result<()> {
             request
         })
         .group_by_key()
-        .with((ctx.broadcast(blocks), found.clone()))
-        .flat_map(|(blocks, found), ((address, _), requests)| {
-            let visits = visits(blocks, address, requests);
+        .with((ctx.broadcast(blocks), found.clone(), day))
+        .flat_map(|(blocks, found, day), ((address, _), requests)| {
+            let mut visits = visits(blocks, address, requests);
+            visits.retain(|visit| visit.day == *day);
             found.add(visits.len() as u64);
             visits
         })

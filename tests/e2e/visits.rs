@@ -33,7 +33,7 @@ fn saved(cluster: &Cluster) -> Vec<String> {
 }
 
 #[test]
-fn requests_become_visits_by_day_and_a_rerun_replaces_only_its_own_days() {
+fn requests_become_visits_by_day_and_a_run_replaces_only_its_own_day() {
     let cluster = Cluster::start(2);
     let countries =
         "First,Last,Country\r\n2001:db8::,2001:db8::ff,Peru\r\n192.0.2.0,192.0.2.9,Mali\r\n";
@@ -50,8 +50,10 @@ fn requests_become_visits_by_day_and_a_rerun_replaces_only_its_own_days() {
     ];
     cluster.write("logs/first.log", first.concat());
     cluster.write("logs/second.log", second.concat());
-    let run = |logs| cluster.example(["visits", logs, "countries.csv", "visits"]).run();
-    assert_eq!(run("logs").success(), "visits 4\nunreadable lines 1\n");
+    let run = |day, logs| cluster.example(["visits", day, logs, "countries.csv", "visits"]).run();
+    assert_eq!(run("2026-01-30", "logs").success(), "visits 3\nunreadable lines 1\n");
+    assert!(!cluster.path("visits/day=2026-01-31").exists());
+    assert_eq!(run("2026-01-31", "logs").success(), "visits 1\nunreadable lines 1\n");
     let mut expected = [
         "2026-01-30 120 0 192.0.2.1 Mali /c 0",
         "2026-01-30 1410 0 2001:db8::1 Peru /e 5",
@@ -61,8 +63,14 @@ fn requests_become_visits_by_day_and_a_rerun_replaces_only_its_own_days() {
     assert_eq!(saved(&cluster), expected);
     assert!(cluster.path("visits/day=2026-01-31").is_dir());
 
-    cluster.write("late.log", line("192.0.2.9", "31/Jan/2026:00:20:00 +0000", "/f", "7"));
-    assert_eq!(run("late.log").success(), "visits 1\nunreadable lines 0\n");
+    // This log begins before midnight, with a visit that ends after it.
+    let late = [
+        line("192.0.2.8", "30/Jan/2026:23:55:00 +0000", "/g", "1"),
+        line("192.0.2.8", "31/Jan/2026:00:05:00 +0000", "/h", "1"),
+        line("192.0.2.9", "31/Jan/2026:00:20:00 +0000", "/f", "7"),
+    ];
+    cluster.write("late.log", late.concat());
+    assert_eq!(run("2026-01-31", "late.log").success(), "visits 1\nunreadable lines 0\n");
     expected[3] = "2026-01-31 20 0 192.0.2.9 Mali /f 7";
     assert_eq!(saved(&cluster), expected);
 }
