@@ -10,6 +10,7 @@ mod commands;
 mod dask;
 mod examples;
 mod failures;
+mod folders;
 mod gangs;
 mod http;
 mod limits;

@@ -105,6 +105,9 @@ pub(crate) fn run(ctx: &Context, args: &[&str]) -> Result<()> {
                 println!("{}", all.join("|"));
             }
         }
+        ["city-names", path] => {
+            println!("{}", ctx.csv::<Visit>(path)?.map(|it| it.city).collect()?.join("|"));
+        }
         ["samples", from, to, codec] => {
             let to = if codec == "zstd" { Folder::new(to).zstd() } else { Folder::new(to) };
             ctx.parquet::<Sample>(from)?.save_as_parquet(to)?;

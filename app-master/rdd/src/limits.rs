@@ -52,6 +52,8 @@ pub(crate) const LOGGED_BAD_RECORDS: usize = 5;
 pub(crate) const SHOWN_CHARS: usize = 300;
 /// How much is read of a `_SUCCESS`, which another program may have written.
 pub(crate) const MARK_BYTES: u64 = 256;
+/// How often a save lists its folder to see that `_SUCCESS` agrees with other saves' marks.
+pub(crate) const SUCCESS_LOOKS: usize = 20;
 /// How old the hidden folder of another partitioned save must be to count as a killed job's.
 pub(crate) const ABANDONED_SAVE: Duration = Duration::from_secs(7 * 24 * 3600);
 /// The most patterns that the braces of one path may stand for.

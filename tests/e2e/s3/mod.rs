@@ -19,6 +19,7 @@ fn a_job_on_its_own_reads_and_saves_objects() {
     saves::keep_a_folders_rules(&server);
     saves::replace_only_the_partitions_written(&server);
     saves::cut_off_in_the_commit_are_refused_until_run_again(&server);
+    saves::at_the_same_time_never_mix(&server, &sandbox);
     saves::and_reads_outlast_a_flaky_network(&server, &sandbox);
     access::mistakes_name_their_cure(&server);
     access::an_instances_role_is_used_only_when_asked_for(&server);

@@ -2,13 +2,15 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
 pub(super) enum Fate {
     Pass,
     /// The server does it, but only half of its answer arrives.
     Cut,
+    /// It is passed on once the test releases it.
+    Hold,
     Answer(u16, String),
 }
 
@@ -16,6 +18,7 @@ pub(super) struct Proxy {
     pub(super) url: String,
     /// The head of each request.
     seen: Arc<Mutex<Vec<String>>>,
+    released: Arc<OnceLock<()>>,
 }
 
 impl Proxy {
@@ -24,14 +27,19 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let seen = Arc::<Mutex<Vec<String>>>::default();
-        let shared = seen.clone();
+        let released = Arc::<OnceLock<()>>::default();
+        let shared = (seen.clone(), released.clone());
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let seen = shared.clone();
-                thread::spawn(move || serve(&client, server, decide, &seen));
+                let (seen, released) = shared.clone();
+                thread::spawn(move || serve(&client, server, decide, &seen, &released));
             }
         });
-        Self { url, seen }
+        Self { url, seen, released }
+    }
+
+    pub(super) fn release(&self) {
+        self.released.get_or_init(|| ());
     }
 
     pub(super) fn seen(&self) -> Vec<String> {
@@ -44,6 +52,7 @@ fn serve(
     server: SocketAddr,
     decide: fn(&str, usize) -> Fate,
     seen: &Mutex<Vec<String>>,
+    released: &OnceLock<()>,
 ) -> io::Result<()> {
     let mut input = BufReader::new(client);
     let (head, length) = read_head(&mut input)?;
@@ -59,6 +68,9 @@ fn serve(
     if let Fate::Answer(status, text) = &fate {
         let fields = format!("connection: close\r\ncontent-length: {}", text.len());
         return write!(client, "HTTP/1.1 {status} Mock\r\n{fields}\r\n\r\n{text}");
+    }
+    if matches!(fate, Fate::Hold) {
+        released.wait();
     }
     let mut server = TcpStream::connect(server)?;
     server.write_all(format!("{line}\r\nconnection: close\r\n{fields}").as_bytes())?;

@@ -1,6 +1,6 @@
 //! What a save leaves in a bucket, whatever befalls it.
 
-use bobbin_tests::{Cluster, Process, Sandbox};
+use bobbin_tests::{Cluster, Mode, Process, Sandbox, eventually};
 use rustix::process::{Signal, kill_process};
 
 use super::proxy::{Fate, Proxy};
@@ -59,6 +59,57 @@ pub(super) fn cut_off_in_the_commit_are_refused_until_run_again(server: &Server)
     assert_eq!(server.names("cut"), TWO_PARTS);
     assert_eq!(server.step(&["print", "s3://data/cut"]).success(), "0 1\n");
     assert_eq!(server.open_uploads(), NONE);
+}
+
+/// A driver's requests at two moments of its commit: to mark, and to place.
+const MOMENTS: [&str; 2] = ["PUT /data/mark/_bobbin-unf", "POST /data/place/part-00001?uploadId"];
+
+pub(super) fn at_the_same_time_never_mix(server: &Server, sandbox: &Sandbox) {
+    let [mark, place] = MOMENTS;
+    let race = |moment: &str, slow: &[&str], quick: &[&str]| {
+        let proxy = Proxy::start(server.address, |line, _| {
+            if MOMENTS.iter().any(|it| line.starts_with(it)) { Fate::Hold } else { Fate::Pass }
+        });
+        let job = sandbox.scenario(["store"].iter().chain(slow).copied()).mode(Mode::Local);
+        let mut command = server.command(&job);
+        command.env("AWS_ENDPOINT_URL", &proxy.url);
+        let slow = Process::spawn(command);
+        eventually(|| match proxy.seen().iter().any(|head| head.starts_with(moment)) {
+            true => Ok(()),
+            false => Err(format!("{slow:?}")),
+        });
+        let quick = server.step(quick);
+        proxy.release();
+        (slow.finish(), quick)
+    };
+    let holds = |folder: &str, text: &str, parts: usize| {
+        assert_eq!(server.step(&["print", &format!("s3://data/{folder}")]).success(), text);
+        let parts = (0..parts).map(|part| format!("part-{part:05}"));
+        assert_eq!(
+            server.names(folder),
+            Vec::from_iter(["_SUCCESS".to_owned()].into_iter().chain(parts))
+        );
+        assert_eq!(server.open_uploads(), NONE);
+    };
+
+    // Without `overwrite`, the first to mark the folder has it.
+    let (slow, quick) = race(mark, &["new", "s3://data/mark"], &["new", "s3://data/mark"]);
+    quick.success();
+    slow.failed_saying(&["it exists"]);
+    holds("mark", "0 1\n", 3);
+    let (slow, quick) = race(place, &["new", "s3://data/place"], &["new", "s3://data/place"]);
+    quick.failed_saying(&["it exists", "Another save"]);
+    slow.success();
+    holds("place", "0 1\n", 3);
+
+    for (moment, folder) in [(mark, "mark"), (place, "place")] {
+        let url = format!("s3://data/{folder}");
+        let (slow, quick) =
+            race(moment, &["numbers", &url, "9", "3"], &["numbers", &url, "4", "2"]);
+        quick.success();
+        slow.failed_saying(&["another save", "at the same time"]);
+        holds(folder, "0 1 2 3\n", 2);
+    }
 }
 
 pub(super) fn and_reads_outlast_a_flaky_network(server: &Server, sandbox: &Sandbox) {

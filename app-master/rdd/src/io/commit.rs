@@ -4,7 +4,7 @@
 //! partition, and the driver alone puts those in place. So a task that is repeated, late or
 //! presumed dead can't touch the output.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bobbin_engine::{Error, Site};
 
@@ -12,6 +12,7 @@ use super::claim::Claim;
 use super::disk::{DiskSave, check_shared};
 use super::parts::{Outlet, Written};
 use super::place::Place;
+use super::replace::overtaken;
 use super::{Folder, s3};
 use crate::Context;
 
@@ -26,7 +27,7 @@ pub(super) trait Pending {
 
 pub(super) struct Published {
     pub(super) path: PathBuf,
-    /// A subfolder that another save has left unfinished, so that there is no `_SUCCESS`.
+    /// The mark of another save that has not finished, so that there is no `_SUCCESS`.
     pub(super) unfinished: Option<String>,
 }
 
@@ -57,15 +58,27 @@ impl<'a> Staging<'a> {
         });
         let pending = pending
             .map_err(|cause| Error::new(format_args!("{site}: cannot save to {shown}: {cause}")))?;
-        if let Outlet::Disk(attempts) = pending.outlet() {
+        let staging = Self { context, site, shown, pending };
+        if let Outlet::Disk(attempts) = staging.outlet() {
             context.driver().wait_for_executors(partitions)?;
-            check_shared(context, site, attempts)?;
+            check_shared(context, site, attempts).map_err(|failure| staging.explain(failure))?;
         }
-        Ok(Self { context, site, shown, pending })
+        Ok(staging)
     }
 
     pub(super) fn outlet(&self) -> Outlet {
         self.pending.outlet()
+    }
+
+    /// Why its tasks failed: they can't know that another save has taken their folder away.
+    pub(super) fn explain(&self, failure: Error) -> Error {
+        let (site, shown) = (self.site, &self.shown);
+        match self.outlet() {
+            Outlet::Disk(attempts) if matches!(Path::new(&attempts).try_exists(), Ok(false)) => {
+                Error::new(format_args!("{site}: cannot save to {shown}: {}", overtaken()))
+            }
+            _ => failure,
+        }
     }
 
     /// Gives the folder's whole path.
@@ -76,7 +89,7 @@ impl<'a> Staging<'a> {
         if let Some(other) = unfinished {
             self.context.driver().warn(&format!(
                 "{site}: {shown} is saved, but gets no _SUCCESS while another save has not \
-                 finished its {other}"
+                 finished there and removed its {other}"
             ));
         }
         Ok(path)

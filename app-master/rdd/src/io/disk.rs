@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::claim::{Claim, SUCCESS};
 use super::commit::{Pending, Published};
 use super::parts::{Outlet, Written};
-use super::replace::{self, Shelf};
+use super::replace::{self, Shelf, overtaken};
 use crate::Context;
 use crate::limits::{ABANDONED_SAVE, MARK_BYTES};
 
@@ -62,8 +62,10 @@ fn check(claim: &Claim, target: &Path) -> io::Result<bool> {
         other => other?,
     };
     let tree = Tree { root: target, attempts: target };
-    if claim.keys.is_empty() || replace::check(&tree, claim)?.is_empty() {
-        claim.permit(&tree.read_mark(SUCCESS).unwrap_or_default())?;
+    let names = if claim.keys.is_empty() { Vec::new() } else { tree.names()? };
+    match names.is_empty() {
+        true => claim.permit(&tree.read_mark(SUCCESS).unwrap_or_default())?,
+        false => replace::check(&tree, claim, &names)?,
     }
     Ok(true)
 }
@@ -94,42 +96,83 @@ impl DiskSave {
         self.hidden.path().join("attempts")
     }
 
-    /// Makes a whole new folder, and gives it the target's name.
-    fn swap(&mut self, written: &[Written]) -> io::Result<()> {
-        let (new, old) = (self.hidden.path().join("new"), self.hidden.path().join("old"));
+    /// What its hidden folder's name ends with.
+    fn token(&self) -> String {
+        let name = self.hidden.path().file_name().unwrap_or_default().to_string_lossy();
+        name[prefix(&self.target).len()..].to_owned()
+    }
+
+    /// Makes a whole new folder.
+    fn gather(&self, written: &[Written]) -> io::Result<PathBuf> {
+        let new = self.hidden.path().join("new");
         let tree = Tree { root: &new, attempts: &self.attempts() };
+        fs::create_dir(&new)?;
+        written.iter().try_for_each(|file| tree.make_room(&file.name))?;
         tree.place(written)?;
-        tree.write_marks(&[SUCCESS.into()], &self.claim.signature())?;
-        // Network file systems can't exchange two folders in one step. A partitioned save comes
-        // here only if it found no folder, and must not remove one that has just been made.
-        let replaces = self.claim.keys.is_empty() && check(&self.claim, &self.target)?;
+        tree.write_marks(&[SUCCESS.into()], &self.claim.signature()).map(|()| new)
+    }
+
+    /// Gives a whole new folder the target's name.
+    fn swap(&mut self, written: &[Written]) -> io::Result<()> {
+        let (new, old) = (self.gather(written)?, self.hidden.path().join("old"));
+        let replaces = check(&self.claim, &self.target)?;
+        self.sweep();
+        // Network file systems can't exchange two folders in one step.
         if replaces {
             fs::rename(&self.target, &old)?;
         }
         if let Err(cause) = fs::rename(&new, &self.target) {
-            if replaces && fs::rename(&old, &self.target).is_err() {
+            if replaces && fs::rename(&old, &self.target).is_err() && old.exists() {
                 self.hidden.disable_cleanup(true);
                 return Err(io::Error::other(format!("{cause}; the old one is {}", old.display())));
             }
             return Err(cause);
         }
-        File::open(self.hidden.path().join(".."))?.sync_all()
+        self.sync_parent()
     }
 
-    /// Removes what killed jobs have left of earlier saves to the same folder. Saves of other
-    /// partitions may be running.
+    fn sync_parent(&self) -> io::Result<()> {
+        self.target.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
+    }
+
+    /// Gives a mark of another save, if one is left.
+    fn add_partitions(&self, written: &[Written]) -> io::Result<Option<String>> {
+        let replace = |attempts: &Path, written: &[Written]| {
+            let tree = Tree { root: &self.target, attempts };
+            replace::replace(&tree, &self.claim, &self.token(), written)
+        };
+        self.sweep();
+        if self.target.is_dir() {
+            return replace(&self.attempts(), written);
+        }
+        let new = self.gather(written)?;
+        match fs::rename(&new, &self.target) {
+            // Another save has just made it.
+            Err(_) if self.target.is_dir() => {
+                let moved = |file: &Written| Written { id: file.name.clone(), ..file.clone() };
+                replace(&new, &Vec::from_iter(written.iter().map(moved)))
+            }
+            renamed => renamed.and_then(|()| self.sync_parent()).map(|()| None),
+        }
+    }
+
+    /// Takes away the hidden folders of other saves to the same folder, killed or not. But saves
+    /// of other partitions may run on.
     fn sweep(&self) {
         let is_old = |entry: &fs::DirEntry| {
             let age = entry.metadata().ok().and_then(|it| it.modified().ok()?.elapsed().ok());
             age.is_some_and(|age| age > ABANDONED_SAVE)
         };
+        let tree = Tree { root: &self.target, attempts: &self.attempts() };
         let beside = self.target.parent().and_then(|parent| fs::read_dir(parent).ok());
         for entry in beside.into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(&prefix(&self.target))
+            if let Some(token) =
+                entry.file_name().to_string_lossy().strip_prefix(&prefix(&self.target))
+                && token != self.token()
                 && (self.claim.keys.is_empty() || is_old(&entry))
             {
-                // The save has succeeded, whatever stays.
-                let _ = fs::remove_dir_all(entry.path());
+                // Another account's may have to stay.
+                let _ = tree.stop(token);
             }
         }
     }
@@ -141,32 +184,41 @@ impl Pending for DiskSave {
     }
 
     fn publish(&mut self, written: &[Written]) -> io::Result<Published> {
-        let unfinished = if !self.claim.keys.is_empty() && self.target.is_dir() {
-            let tree = Tree { root: &self.target, attempts: &self.attempts() };
-            replace::replace(&tree, &self.claim, written)?
-        } else {
-            self.swap(written).map(|()| None)?
+        let outcome = match self.claim.keys.is_empty() {
+            true => self.swap(written).map(|()| None),
+            false => self.add_partitions(written),
         };
-        self.sweep();
+        let is_stopped = || matches!(self.attempts().try_exists(), Ok(false));
+        let unfinished = outcome.map_err(|cause| if is_stopped() { overtaken() } else { cause })?;
         Ok(Published { path: self.target.clone(), unfinished })
     }
 }
 
 struct Tree<'a> {
     root: &'a Path,
-    /// Where the files to place are.
+    /// Where the files to place are, in the save's hidden folder. What is to go is moved there too,
+    /// so that a save whose hidden folder has been taken away can change no data.
     attempts: &'a Path,
 }
 
+/// That something is gone already is no error.
+fn unless_gone(outcome: io::Result<()>) -> io::Result<()> {
+    outcome.or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(cause) })
+}
+
 impl Tree<'_> {
-    fn make_room(&self, name: &str) -> io::Result<PathBuf> {
-        fs::create_dir_all(self.root.join(replace::split(name).0)).map(|()| self.root.join(name))
+    fn make_room(&self, name: &str) -> io::Result<()> {
+        match replace::split(name).0 {
+            "" => Ok(()),
+            folder => fs::create_dir_all(self.root.join(folder)),
+        }
     }
 
     /// Makes durable the entries of every folder on the way to these files.
     fn sync<'a>(&self, names: impl Iterator<Item = &'a String>) -> io::Result<()> {
         let folders: BTreeSet<_> = names.flat_map(|it| Path::new(it).ancestors().skip(1)).collect();
-        folders.iter().try_for_each(|folder| File::open(self.root.join(folder))?.sync_all())
+        let sync = |folder| File::open(self.root.join(folder))?.sync_all();
+        folders.iter().try_for_each(|folder| unless_gone(sync(folder)))
     }
 }
 
@@ -195,31 +247,72 @@ impl Shelf for Tree<'_> {
     }
 
     fn write_marks(&self, names: &[String], text: &str) -> io::Result<()> {
-        for name in names {
-            let mut mark = File::create(self.make_room(name)?)?;
+        for (at, name) in names.iter().enumerate() {
+            self.make_room(name)?;
+            let mut mark = File::create(self.root.join(name))?;
             mark.write_all(text.as_bytes())?;
-            // In a subfolder, only that it is there matters.
-            if !text.is_empty() && !name.contains('/') {
+            // Of the others, only that they are there matters.
+            if !text.is_empty() && at == 0 {
                 mark.sync_all()?;
             }
         }
         self.sync(names.iter())
     }
 
+    /// It makes no subfolder: if the marked one is gone, the whole folder has been replaced.
     fn place(&self, written: &[Written]) -> io::Result<()> {
         for file in written {
-            fs::rename(self.attempts.join(&file.id), self.make_room(&file.name)?)?;
+            fs::rename(self.attempts.join(&file.id), self.root.join(&file.name))?;
         }
         self.sync(written.iter().map(|file| &file.name))
     }
 
     fn remove(&self, names: &[String]) -> io::Result<()> {
-        for name in names {
-            match fs::remove_file(self.root.join(name)) {
-                Err(cause) if cause.kind() == ErrorKind::NotFound => {}
-                other => other?,
-            }
+        names.iter().try_for_each(|name| unless_gone(fs::remove_file(self.root.join(name))))?;
+        self.sync(names.iter())
+    }
+
+    fn discard(&self, names: &[String]) -> io::Result<()> {
+        for (at, name) in names.iter().enumerate() {
+            unless_gone(fs::rename(self.root.join(name), self.attempts.join(format!("old-{at}"))))?;
         }
         self.sync(names.iter())
     }
+
+    fn discards_when_stopped(&self) -> bool {
+        false
+    }
+
+    fn stop(&self, token: &str) -> io::Result<()> {
+        let name = prefix(self.root) + token;
+        let hidden = self.root.with_file_name(&name);
+        unless_gone(fs::rename(&hidden, self.attempts.join(name))).map_err(|cause| {
+            io::Error::other(format!(
+                "cannot take away another save's {}: {cause}",
+                hidden.display()
+            ))
+        })
+    }
+
+    fn is_stopped(&self, _: &[Written]) -> io::Result<bool> {
+        self.attempts.try_exists().map(|exists| !exists)
+    }
+}
+
+#[test]
+fn a_save_that_has_been_stopped_changes_no_data() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().join("out");
+    let attempts = ["a", "b"].map(|it| folder.path().join(prefix(&root) + it).join("attempts"));
+    for place in attempts.iter().chain([&root]) {
+        fs::create_dir_all(place)
+            .and(fs::write(place.join("part"), place.to_str().unwrap()))
+            .unwrap();
+    }
+    let [a, b] = attempts.each_ref().map(|attempts| Tree { root: &root, attempts });
+    b.stop("a").and(a.stop("b")).unwrap();
+    assert_eq!([&a, &b].map(|it| it.is_stopped(&[]).unwrap()), [true, false]);
+    a.discard(&["part".into()]).unwrap();
+    a.place(&[Written { name: "part".into(), id: "part".into(), receipt: vec![] }]).unwrap_err();
+    assert_eq!(a.read_mark("part").unwrap(), root.to_str().unwrap().as_bytes());
 }

@@ -98,6 +98,7 @@ impl Files {
 
     /// Lets a file lack the column of a field that is an `Option` or has `#[serde(default)]`, as
     /// files do that are older than the field. Without this, it may be a misspelling, and fails.
+    /// A JSON Lines file needs it only if no record has any of the fields.
     ///
     /// ```
     /// # let ctx = bobbin::Context::local()?;

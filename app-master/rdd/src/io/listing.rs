@@ -8,7 +8,7 @@ use bobbin_engine::Error;
 use globset::Glob;
 
 use super::pinned::Pinned;
-use super::place::{Place, UNFINISHED, WILD, is_hidden, order, unfinished, wants_hidden};
+use super::place::{Place, WILD, is_hidden, marker, order, unfinished, wants_hidden};
 use super::s3;
 use crate::Context;
 use crate::limits::PATTERNS;
@@ -43,7 +43,8 @@ pub(super) fn list(context: &Context, path: &Path) -> Result<Vec<Pinned>, Error>
         let mut files = Vec::new();
         find(base, part)?.into_iter().try_for_each(|found| walk(found, &mut files))?;
         for file in files {
-            pinned.push(Pinned::new(&file, &file).map_err(unreadable(&file))?);
+            let found = Pinned::new(&file, &file).map_err(unreadable(&file))?;
+            pinned.push(if part.is_relative() { found.relative_to(base) } else { found });
         }
     }
     Ok(pinned)
@@ -109,12 +110,19 @@ pub(super) fn expand(pattern: &str) -> Result<Vec<String>, Error> {
 }
 
 fn matches(base: &Path, pattern: &Path) -> Result<Vec<PathBuf>, Error> {
-    let mut found = vec![base.to_owned()];
+    let (mut found, mut is_matched) = (vec![base.to_owned()], false);
     for name in pattern.iter().map(|name| name.to_string_lossy()) {
         if !name.contains(WILD) {
-            found.iter_mut().for_each(|path| path.push(&*name));
+            for path in &mut found {
+                // As in `day=*/part-00000`: a folder that a wildcard leads to may be marked.
+                if is_matched && path.join(&*name).is_file() {
+                    children(path, false)?;
+                }
+                path.push(&*name);
+            }
             continue;
         }
+        is_matched = true;
         let glob = Glob::new(&name).map_err(Error::new)?.compile_matcher();
         for folder in std::mem::take(&mut found).iter().filter(|path| path.is_dir()) {
             let inside = children(folder, wants_hidden(&name))?.into_iter();
@@ -129,7 +137,7 @@ fn matches(base: &Path, pattern: &Path) -> Result<Vec<PathBuf>, Error> {
 fn children(folder: &Path, hidden_too: bool) -> Result<Vec<PathBuf>, Error> {
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let mut entries = entries.map_err(unreadable(folder))?;
-    if entries.iter().any(|entry| entry.file_name() == UNFINISHED) {
+    if entries.iter().any(|entry| marker(&entry.file_name().to_string_lossy()).is_some()) {
         return Err(unreadable(folder)(unfinished("it")));
     }
     entries.retain(|entry| hidden_too || !is_hidden(&entry.file_name().to_string_lossy()));

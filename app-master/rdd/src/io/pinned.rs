@@ -19,6 +19,8 @@ use crate::limits::{FILE_BUFFER_BYTES, IDENTITY_BYTES};
 pub(super) struct Pinned {
     /// Where a task finds it.
     path: OsString,
+    /// How many of the path's first names are the working folder's, and not the user's words.
+    implied: usize,
     pub(super) len: u64,
     identity: Identity,
 }
@@ -55,12 +57,29 @@ impl Pinned {
     pub(super) fn new(here: &Path, there: &Path) -> io::Result<Self> {
         let file = File::open(here)?;
         let len = file.metadata()?.len();
-        Ok(Self { path: there.into(), len, identity: Identity::Ends(identify(&file, len)?) })
+        Ok(Self {
+            path: there.into(),
+            implied: 0,
+            len,
+            identity: Identity::Ends(identify(&file, len)?),
+        })
     }
 
     #[cfg(feature = "s3")]
     pub(super) fn object(url: &str, len: u64, tag: String) -> Self {
-        Self { path: url.into(), len, identity: Identity::Tag(tag) }
+        Self { path: url.into(), implied: 0, len, identity: Identity::Tag(tag) }
+    }
+
+    /// The same, found by a path that starts from this folder.
+    pub(super) fn relative_to(self, base: &Path) -> Self {
+        Self { implied: base.iter().count(), ..self }
+    }
+
+    /// Its path from where the user's begins.
+    pub(super) fn path_as_given(&self) -> &Path {
+        let mut names = self.path().iter();
+        names.by_ref().take(self.implied).for_each(drop);
+        names.as_path()
     }
 
     /// Its path, or its `s3://` URL.

@@ -3,8 +3,9 @@
 use std::io;
 use std::path::Path;
 
-/// Lies in each folder whose files a save is replacing one by one.
-pub(super) const UNFINISHED: &str = "_bobbin-unfinished";
+/// With a save's token after it, this lies in each folder whose files the save is replacing one by
+/// one.
+pub(super) const UNFINISHED: &str = "_bobbin-unfinished-";
 /// What makes a path a glob.
 pub(super) const WILD: [char; 4] = ['*', '?', '[', '{'];
 
@@ -24,9 +25,28 @@ impl<'a> Place<'a> {
             Some((scheme, _)) if !scheme.contains('/') => Err(io::Error::other(format!(
                 "{scheme}:// is not supported: use s3://, or a folder that every node has mounted"
             ))),
-            _ => Ok(Self::Disk(path)),
+            _ => match mistyped_scheme(text) {
+                Some(scheme) => Err(io::Error::other(format!(
+                    "a URL has two slashes after its colon, as in s3://BUCKET/KEY. For a folder on \
+                     a disk whose name begins with `{scheme}:`, write ./{text}"
+                ))),
+                None => Ok(Self::Disk(path)),
+            },
         }
     }
+}
+
+/// The scheme of what is nearly a URL, such as `s3:/data` or `s3:data`.
+fn mistyped_scheme(path: &str) -> Option<&str> {
+    let (scheme, rest) = path.split_once(':')?;
+    let is_s3 = ["s3", "s3a"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+    let is_word = !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    (is_s3 || is_word && rest.starts_with('/')).then_some(scheme)
+}
+
+/// The token of the save that a file of this name is the mark of, if it is one.
+pub(super) fn marker(name: &str) -> Option<&str> {
+    name.strip_prefix(UNFINISHED)
 }
 
 /// Whether a read of its folder passes over `name`. As in Spark, `_key=value` is data.
@@ -54,8 +74,18 @@ pub(super) fn unfinished(folder: impl std::fmt::Display) -> io::Error {
     io::Error::other(format!(
         "a save is replacing the files in {folder}, or was cut off while it did, so they may be \
          too few or a mix of old and new. Wait for it, or run it again with \
-         `Folder::new(path).overwrite()`. To read them as they are, delete {UNFINISHED} there"
+         `Folder::new(path).overwrite()`. To read them as they are, delete {UNFINISHED}* there"
     ))
+}
+
+#[test]
+fn what_is_nearly_a_url_is_no_path() {
+    let is_path = |text| matches!(Place::of(Path::new(text)), Ok(Place::Disk(_)));
+    assert_eq!(
+        ["s3:/data/a", "s3:data", "S3A:/data", "hdfs:/a", "file:/a"].map(is_path),
+        [false; 5]
+    );
+    assert_eq!(["./s3:/data", "/s3:/data", "s3", "12:30/a", "a:b"].map(is_path), [true; 5]);
 }
 
 #[test]

@@ -108,7 +108,8 @@ impl<T: Data> Rdd<T> {
             let parts = Parts::begin(plan);
             let outcome = write(args, records, &parts);
             parts.end(outcome)
-        })?;
+        });
+        let written = written.map_err(|failure| staging.explain(failure))?;
         staging.commit(written.concat())
     }
 }

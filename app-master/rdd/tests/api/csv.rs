@@ -46,7 +46,7 @@ fn a_spreadsheets_file_reads_like_a_clean_one() {
         CLEAN.trim_end(),
         &CLEAN.replace('\n', "\r\n"),
         &CLEAN.replace('\n', "\r"),
-        &CLEAN.replace('\n', "\n\n,,\n  \n\"\",\"\",\"\"\n"),
+        &CLEAN.replace('\n', "\n\n,,\n  \n"),
         &format!("\n,,\n{CLEAN}"),
         " Order ID ,ITEM,Price\u{a0}\n1,007, 1.5\n 2 ,\"thé, vert\", \n",
         "price,note,note,Product,OrderId,,\n1.5,a,b,007,1,,\n,,,\"thé, vert\",2,,\n",
@@ -60,6 +60,48 @@ fn a_spreadsheets_file_reads_like_a_clean_one() {
     }
     let (_folder, path) = file("data.csv.gz", gzip(CLEAN.as_bytes()));
     assert_eq!(local().csv::<Sale>(path).unwrap().collect().unwrap(), sales());
+}
+
+#[test]
+fn a_row_with_quotes_is_never_filler() {
+    let pairs = read::<(String, String)>("a,b\n\"\",\n,\n\n,\" \"\n", plain).unwrap();
+    assert_eq!(pairs, [("".into(), "".into()), ("".into(), " ".into())]);
+    assert_fails(read::<Sale>(format!("{CLEAN}\"\",,\n"), plain), &["line 4", "no value"]);
+    assert_fails(read::<Sale>(format!("{CLEAN}\"\"\n"), plain), &["line 4", "1 field"]);
+    assert_eq!(read::<String>("a\nx\n\n\"\"\n", plain).unwrap(), ["x", ""]);
+    assert_fails(read::<u8>("a\n1\n\n\"\"\n", plain), &["line 4", "no value"]);
+    assert_eq!(read::<Option<u8>>("a\n1\n\n\"\"\n", plain).unwrap(), [Some(1), None, None]);
+}
+
+#[test]
+fn a_flattened_struct_is_refused() {
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Flat {
+        #[serde(flatten)]
+        sale: Sale,
+    }
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Wrapped(Flat);
+    assert_fails(read::<Flat>(CLEAN, plain), &["Flat", "flatten", "one struct"]);
+    assert_fails(read::<Wrapped>(CLEAN, plain), &["flatten"]);
+}
+
+#[test]
+fn no_records_have_the_header_that_some_would() {
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Named {
+        #[serde(alias = "aaa")]
+        note: Option<String>,
+        #[serde(rename(deserialize = "From"))]
+        address: std::net::IpAddr,
+        #[serde(alias = "cost")]
+        price: Decimal<2>,
+    }
+    let (ctx, folder) = (local(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("out");
+    ctx.parallelize(Vec::<Named>::new(), 1).save_as_csv(&path).unwrap();
+    let saved = std::fs::read_to_string(path.join("part-00000.csv")).unwrap();
+    assert_eq!(saved, "note,address,price\n");
 }
 
 #[test]
@@ -165,6 +207,7 @@ fn nothing_is_retyped() {
     assert_fails(value::<f64>("\"1,234.5\""), &["Thousands"]);
     assert_fails(value::<f64>("1e999"), &["out of the range"]);
     assert_fails(value::<f64>("1e-999"), &["out of the range"]);
+    assert_eq!(value::<f64>("9007199254740993").unwrap(), 9_007_199_254_740_992.0);
     assert_eq!(value::<f64>("-Infinity").unwrap(), f64::NEG_INFINITY);
     assert_eq!(value::<String>(" 5\" disk ").unwrap(), " 5\" disk ");
     assert_fails(value::<Date>("01/02/2024"), &["line 2, column 2", "01/02/2024"]);

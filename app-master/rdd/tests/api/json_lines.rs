@@ -121,3 +121,16 @@ fn deep_nesting_is_an_error_and_no_overflow() {
     let deep = format!("{}{}", r#"{"Node":["#.repeat(500), "]}".repeat(500));
     assert_fails(read::<Tree>(deep), &["nested more than 128 deep"]);
 }
+
+#[test]
+fn a_file_with_none_of_the_types_keys_is_refused_and_a_sparse_one_is_not() {
+    let others = "\n{}\n".to_owned() + &"{\"cost\":1}\n".repeat(30);
+    assert_fails(read::<Item>(&others), &["`unit_price`", "{\"cost\":1}", "allow_missing_columns"]);
+    let (_folder, path) = file("data.jsonl", &others);
+    let allowed = local().json_lines::<Item>(Files::new(path).allow_missing_columns()).unwrap();
+    assert_eq!(allowed.count().unwrap(), 31);
+
+    let sparse = read::<Item>(others + "{\"Unit Price\":2}\n").unwrap();
+    assert_eq!((sparse.len(), sparse[31].unit_price), (32, Some("2".parse().unwrap())));
+    assert_eq!(read::<Item>("{}\n{}\n").unwrap(), vec![Item { unit_price: None }; 2]);
+}

@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Barrier;
+use std::thread;
 
 use bobbin::{Context, Error, Folder};
 use serde::{Deserialize, Serialize};
@@ -55,7 +57,7 @@ fn a_commit_that_stops_halfway_is_refused_until_it_is_run_again() {
     fs::create_dir(&obstacle).unwrap();
     let again = || save(&ctx, &path, &["day"], &[[1, 0, 2], [2, 0, 2]]);
     assert_fails(again(), &["cannot finish"]);
-    for marked in ["", "day=2", "day=1/*.csv"] {
+    for marked in ["", "day=2", "day=1/*.csv", "day=*/part-00000.csv"] {
         assert_fails(read(&ctx, &path.join(marked)), &["cut off", "run it again"]);
     }
     save(&ctx, &path, &["day"], &[[4, 0, 1]]).unwrap();
@@ -65,4 +67,66 @@ fn a_commit_that_stops_halfway_is_refused_until_it_is_run_again() {
     again().unwrap();
     assert_eq!(read(&ctx, &path).unwrap(), [[1, 0, 2], [2, 0, 2], [3, 0, 1], [4, 0, 1]]);
     assert!(path.join("_SUCCESS").exists());
+}
+
+/// Saves the value 1 and the value 2 at once, each for its own days. Gives which saves succeeded.
+fn race(path: &Path, days: [std::ops::Range<u8>; 2]) -> [bool; 2] {
+    let start = Barrier::new(2);
+    let run = |sum: u8| {
+        let (ctx, days) = (local(), days[usize::from(sum) - 1].clone());
+        let sales = ctx.parallelize(days.map(|day| Sale { day, shop: 0, sum }), 1);
+        // So each has files of other names to remove.
+        let folder = Folder::new(path).overwrite().partition_by("day");
+        start.wait();
+        let outcome = sales.save_as_csv(if sum == 1 { folder.gzip() } else { folder });
+        outcome.map_err(|error| assert_fails::<()>(Err(error), &["at the same time"])).is_ok()
+    };
+    thread::scope(|scope| {
+        let first = scope.spawn(|| run(1));
+        let second = run(2);
+        [first.join().unwrap(), second]
+    })
+}
+
+#[test]
+fn saves_at_the_same_time_succeed_side_by_side_and_never_mix() {
+    let (ctx, folder) = (local(), tempfile::tempdir().unwrap());
+    for round in 0..5 {
+        let path = folder.path().join(round.to_string());
+        let sums = || read(&ctx, &path).map(|all| Vec::from_iter(all.iter().map(|it| it[2])));
+        for _ in ["new", "existing"] {
+            assert_eq!(race(&path, [0..10, 10..20]), [true; 2]);
+            assert_eq!(sums().unwrap(), [[1; 10], [2; 10]].concat());
+            assert!(path.join("_SUCCESS").exists());
+        }
+        let succeeded = race(&path, [0..20, 0..20]);
+        assert_eq!(path.join("_SUCCESS").exists(), sums().is_ok());
+        match sums() {
+            Ok(sums) => assert!(sums == [sums[0]; 20] && succeeded[usize::from(sums[0]) - 1]),
+            Err(_) => assert_ne!(succeeded, [true; 2]),
+        }
+    }
+}
+
+#[test]
+fn a_save_whose_folder_another_has_replaced_meanwhile_says_so() {
+    static GATE: Barrier = Barrier::new(2);
+    let folder = tempfile::tempdir().unwrap();
+    let (ctx, path) = (local(), folder.path().join("out"));
+    let slow = local().range(0..1, 1).map(|n| {
+        if bobbin::task().attempt() == 0 {
+            GATE.wait();
+            GATE.wait();
+        }
+        n
+    });
+    thread::scope(|scope| {
+        let slow = scope.spawn(|| slow.save_as_text_file(Folder::new(&path).overwrite()));
+        GATE.wait();
+        let quick = save(&ctx, &path, &[], &[[9, 9, 9]]);
+        GATE.wait();
+        quick.unwrap();
+        assert_fails(slow.join().unwrap(), &["another save", "at the same time"]);
+    });
+    assert_eq!(read(&ctx, &path).unwrap(), [[9, 9, 9]]);
 }

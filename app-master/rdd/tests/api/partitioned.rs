@@ -95,3 +95,27 @@ fn a_wrong_key_fails_before_any_work() {
     );
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn an_empty_row_in_a_keys_folder_is_a_record_or_a_bad_one() {
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Keyed<V> {
+        key: String,
+        value: V,
+    }
+    let (ctx, folder) = (local(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("key=x/a.csv");
+    fs::create_dir(path.parent().unwrap()).unwrap();
+    // Among several columns an empty line is no row.
+    for text in ["value\n\n7\n", "value,other\n,\n\n7,\n"] {
+        fs::write(&path, text).unwrap();
+        let texts = ctx.csv::<Keyed<String>>(&path).unwrap().map(|it| it.key + &it.value);
+        assert_eq!(texts.collect().unwrap(), ["x", "x7"]);
+        let options = ctx.csv::<Keyed<Option<u8>>>(&path).unwrap().map(|it| it.value);
+        assert_eq!(options.collect().unwrap(), [None, Some(7)]);
+        assert_fails(ctx.csv::<Keyed<u8>>(&path).unwrap().count(), &["line 2", "no value"]);
+        let skipped = ctx.accumulator();
+        let numbers = ctx.csv::<Keyed<u8>>(Files::new(&path).skip_bad_records(&skipped)).unwrap();
+        assert_eq!((numbers.count().unwrap(), skipped.value()), (1, 1));
+    }
+}

@@ -16,7 +16,7 @@ use bobbin_engine::{Error, Site};
 use serde::{Deserialize, Serialize};
 
 use super::bad_records::BadRecords;
-use super::fields::Shape;
+use super::fields::{Shape, refuse_flatten};
 use super::text::{Splits, share};
 use super::{Decoding, Files, Folder};
 use crate::step::Args;
@@ -90,6 +90,7 @@ impl Context {
     #[track_caller]
     pub fn csv<T: Data>(&self, files: impl Into<Files>) -> Result<Rdd<T>, Error> {
         let site = Site::of("csv");
+        refuse_flatten::<T>(site)?;
         let (source, splits) = self.plan_csv(site, &files.into(), &Shape::of::<T>())?;
         self.over(site, &Args::new(&source), splits, |source, group| {
             let (source, shape) = (source.clone(), Shape::of::<T>());
@@ -134,6 +135,6 @@ impl<T: Data> Rdd<T> {
     pub fn save_as_csv(&self, folder: impl Into<Folder>) -> Result<(), Error> {
         let (site, folder) = (Site::of("save_as_csv"), folder.into());
         let syntax = Syntax::with(folder.separator.unwrap_or(',')).map_err(Error::new)?;
-        self.save_records(site, &folder, writer::Csv::new(syntax.separator, &Shape::of::<T>()))
+        self.save_records(site, &folder, writer::Csv::<T>::new(syntax.separator))
     }
 }

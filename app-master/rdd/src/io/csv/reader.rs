@@ -23,6 +23,7 @@ pub(super) struct Reader {
     /// Whether a record is one value.
     single: bool,
     refused: Vec<(usize, String)>,
+    /// Whether the row may be a spreadsheet's filler.
     blank: bool,
 }
 
@@ -36,7 +37,7 @@ impl Reader {
         open: bool,
     ) -> Self {
         let (mut rows, header) = Rows::past_head(source, file, &range);
-        let folders = FolderFields::of(file.path(), shape);
+        let folders = FolderFields::of(file.path_as_given(), shape);
         let columns = match header {
             None => Ok(Columns::in_order(shape, folders)),
             Some(Ok(())) => Columns::under(&rows.row, source, shape, folders),
@@ -95,7 +96,7 @@ impl Reader {
                 continue;
             }
             let (row, width) = (&self.rows.row, self.columns.width);
-            self.blank = row.is_blank();
+            self.blank = row.is_blank() && self.may_be_filler();
             let text = row.text.strip_prefix('\u{feff}').unwrap_or(&row.text);
             match width {
                 _ if self.blank && row.len() != width.unwrap_or(row.len().max(2)) => {}
@@ -108,6 +109,16 @@ impl Reader {
                 _ => return Some(()),
             }
         }
+    }
+
+    /// Of a row with no text. Quotes show a value, and so does a folder that gives a field. But
+    /// among several columns, no writer has an empty line for a record.
+    #[cold]
+    fn may_be_filler(&self) -> bool {
+        let (row, columns) = (&self.rows.row, &self.columns);
+        let is_empty_line = row.len() == 1 && columns.width != Some(1);
+        !(0..row.len()).any(|at| row.is_quoted(at))
+            && (is_empty_line || columns.folders.names().next().is_none())
     }
 
     /// Sets up the same row for another try, or else the next.
@@ -125,7 +136,7 @@ impl Reader {
                 return Some(());
             }
         }
-        // A blank row is a record only of a type that can be all null.
+        // What may be filler is a record only of a type that can be all null.
         if !self.blank {
             self.reject(column, flaw, flaw.is_of_the_type());
         }

@@ -1,30 +1,45 @@
 //! Writes records as CSV.
 
 use std::io::{self, Write};
+use std::marker::PhantomData;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Data;
+use crate::io::fields::probe::made_up;
 use crate::io::fields::{EachField, Flaw, Shape, each_field, spell};
 use crate::io::parts::{Layout, Part};
 use crate::io::record_save::{Format, Writer};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Csv {
+#[serde(bound = "")]
+pub(super) struct Csv<T> {
     separator: u8,
-    /// The header of a file with no records. Any other has its first record's names.
-    header: Vec<String>,
+    of: PhantomData<T>,
 }
 
-impl Csv {
-    pub(super) fn new(separator: u8, shape: &Shape) -> Self {
-        let names = match *shape {
-            Shape::Struct(ref fields) => fields.iter().map(|field| field.name()).collect(),
-            Shape::Tuple(len) => vec![""; len],
-            Shape::Single => vec![""],
-            Shape::List | Shape::Map => Vec::new(),
-        };
-        Self { separator, header: column_names(&names) }
+impl<T> Csv<T> {
+    pub(super) fn new(separator: u8) -> Self {
+        Self { separator, of: PhantomData }
     }
+}
+
+/// The header of a file with no records. Any other has its first record's names.
+fn header_of<T: Data>() -> Vec<String> {
+    column_names(&match Shape::of::<T>() {
+        Shape::Struct(fields) => {
+            saved_names::<T>().unwrap_or_else(|| fields.iter().map(|field| field.name()).collect())
+        }
+        Shape::Tuple(len) => vec![""; len],
+        Shape::Single => vec![""],
+        Shape::List | Shape::Map => Vec::new(),
+    })
+}
+
+/// Only a value tells these: the names that a type reads include its aliases, and may differ.
+fn saved_names<T: Data>() -> Option<Vec<&'static str>> {
+    let mut line = Line::default();
+    each_field(&made_up::<T>()?, &mut line).ok().map(|()| line.names)
 }
 
 /// Fields without names get those that Spark gives them.
@@ -37,14 +52,14 @@ fn column_names(fields: &[&str]) -> Vec<String> {
     fields.iter().enumerate().map(name).collect()
 }
 
-impl Format for Csv {
+impl<T: Data> Format for Csv<T> {
     const LAYOUT: Layout =
         Layout { ending: ".csv", compresses: false, has_fields: true, has_separator: true };
     type Writer = CsvWriter;
 
     fn begin(&self, part: Part) -> io::Result<CsvWriter> {
         let line = Line { separator: self.separator, ..Line::default() };
-        Ok(CsvWriter { part, line, header: None, if_empty: self.header.clone() })
+        Ok(CsvWriter { part, line, header: None, if_empty: header_of::<T> })
     }
 }
 
@@ -53,7 +68,7 @@ pub(super) struct CsvWriter {
     line: Line,
     /// Once it is written, with its count of columns.
     header: Option<(String, usize)>,
-    if_empty: Vec<String>,
+    if_empty: fn() -> Vec<String>,
 }
 
 #[derive(Default)]
@@ -139,8 +154,8 @@ impl Writer for CsvWriter {
     }
 
     fn finish(mut self) -> io::Result<()> {
-        if self.header.is_none() && !self.if_empty.is_empty() {
-            let names = std::mem::take(&mut self.if_empty);
+        let names = if self.header.is_none() { (self.if_empty)() } else { Vec::new() };
+        if !names.is_empty() {
             self.write_header(&names)?;
         }
         self.part.finish()

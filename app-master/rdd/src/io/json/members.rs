@@ -18,6 +18,12 @@ pub(super) struct Text<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 #[derive(Default)]
 pub(super) struct Pairs<'a>(Vec<(Cow<'a, str>, Value<'a>)>);
 
+impl Pairs<'_> {
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(key, _)| &**key)
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Value<'a> {
     Own(&'a RawValue),

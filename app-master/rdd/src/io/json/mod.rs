@@ -3,6 +3,7 @@
 #[cfg(any(test, fuzzing))]
 mod decoders;
 mod exact;
+mod keys;
 mod members;
 mod reader;
 mod value;
@@ -26,12 +27,16 @@ use reader::Reader;
 struct Source {
     decoding: Decoding,
     bad: BadRecords,
+    missing_columns: bool,
 }
 
 impl Source {
     fn of(files: &Files) -> Result<Self, Error> {
-        files.only("json_lines", &["encoding", "lossy", "longest_line", "skip_bad_records"])?;
-        Ok(Self { decoding: Decoding::of(files)?, bad: BadRecords::of(files) })
+        let options =
+            ["encoding", "lossy", "longest_line", "skip_bad_records", "allow_missing_columns"];
+        files.only("json_lines", &options)?;
+        let (bad, missing_columns) = (BadRecords::of(files), files.missing_columns);
+        Ok(Self { decoding: Decoding::of(files)?, bad, missing_columns })
     }
 }
 
@@ -39,7 +44,8 @@ impl Source {
 impl Context {
     /// The records of files with a JSON value on each line. A struct's fields are found by their
     /// keys, whatever the letter case, or in `key=value` folders. An `Option` whose key is missing
-    /// is `None`. Files are decoded and divided as by [`text_file`](Self::text_file).
+    /// is `None`, but a file in which no record has any of the fields is an error. Files are decoded
+    /// and divided as by [`text_file`](Self::text_file).
     ///
     /// ```
     /// # let ctx = bobbin::Context::local()?;

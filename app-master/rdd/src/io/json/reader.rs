@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-use super::Source;
 use super::value::Json;
+use super::{Source, keys};
 use crate::Data;
 use crate::io::bad_records::{BadRecords, refuse};
-use crate::io::fields::{Flaw, FolderFields, Shape, shown};
+use crate::io::fields::{Field, Flaw, FolderFields, Shape, shown};
 use crate::io::numbered::{Numbered, Place};
 use crate::io::pinned::Pinned;
 
-const IF_LONG: &str = ". If the file is one JSON array, convert it with `jq -c '.[]'`";
+pub(super) const IF_LONG: &str = ". If the file is one JSON array, convert it with `jq -c '.[]'`";
 
 pub(super) struct Reader {
     input: Numbered,
@@ -23,20 +23,23 @@ pub(super) struct Reader {
     place: Place,
     /// Whether the file's top has been found to be like JSON Lines.
     looked: bool,
+    /// Whether this split has yet to see that the file has any of the type's keys.
+    unchecked: bool,
 }
 
 /// Files that were joined have a byte-order mark at the start of later lines.
-fn trimmed(line: &str) -> &str {
+pub(super) fn trimmed(line: &str) -> &str {
     line.trim_start_matches('\u{feff}').trim_ascii()
 }
 
 impl Reader {
     pub(super) fn open(source: &Source, shape: &Shape, file: &Pinned, range: Range<u64>) -> Self {
         Self {
+            unchecked: range.start == 0 && !source.missing_columns,
             input: Numbered::open(file, range, &source.decoding, IF_LONG),
             bad: source.bad.clone(),
             shape: shape.clone(),
-            folders: FolderFields::of(file.path(), shape),
+            folders: FolderFields::of(file.path_as_given(), shape),
             line: String::new(),
             place: Place::default(),
             looked: false,
@@ -46,12 +49,28 @@ impl Reader {
     #[inline]
     pub(super) fn next<T: Data>(&mut self) -> Option<T> {
         loop {
-            self.advance()?;
+            let found = self.advance();
+            if self.unchecked {
+                self.check_keys::<T>();
+            }
+            found?;
             let folders = Some((&self.folders, self.shape.fields()));
             match T::deserialize(Json { text: trimmed(&self.line), depth: 0, folders }) {
                 Ok(record) => return Some(record),
                 Err(flaw) => self.reject(self.syntax_error().unwrap_or(flaw)),
             }
+        }
+    }
+
+    /// A type that needs a key says so itself, and one that its folders fill needs none.
+    #[cold]
+    fn check_keys<T: Data>(&mut self) {
+        self.unchecked = false;
+        let (folders, fields) = (&self.folders, self.shape.fields());
+        let is_given = |field: &Field| folders.names().any(|name| name == field.name());
+        let empty = Json { text: "{}", depth: 0, folders: Some((folders, fields)) };
+        if !fields.iter().all(is_given) && T::deserialize(empty).is_ok() {
+            keys::check(&self.input, &self.line, fields);
         }
     }
 

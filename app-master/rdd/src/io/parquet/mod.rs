@@ -9,7 +9,6 @@ mod deserialize;
 mod fetch;
 mod footer;
 mod pages;
-mod probe;
 mod save;
 mod scan;
 mod schema;
@@ -28,7 +27,7 @@ use self::scan::{Rows, Scan};
 use self::types::Type;
 use super::Files;
 use super::bad_records::{BadRecords, refuse};
-use super::fields::{Flaw, FolderFields, Shape};
+use super::fields::{Flaw, FolderFields, Shape, refuse_flatten};
 use super::pinned::Pinned;
 use crate::step::Args;
 use crate::{Context, Data, Rdd, stream};
@@ -63,6 +62,7 @@ impl Context {
     pub fn parquet<T: Data>(&self, files: impl Into<Files>) -> Result<Rdd<T>, Error> {
         let (site, files) = (Site::of("parquet"), files.into());
         files.only("parquet", &["skip_bad_records", "allow_missing_columns"])?;
+        refuse_flatten::<T>(site)?;
         let source = Args::new(&Source::of(&files));
         // A piece takes the row groups whose middles it holds, so the driver reads no footer.
         self.over(site, &source, self.line_splits(&files)?, |source, pieces| {
@@ -95,7 +95,7 @@ impl Source {
     }
 
     fn open(&self, file: Pinned, split: &Range<u64>, of: &Type, shape: &Shape) -> Reader {
-        let folders = FolderFields::of(file.path(), shape);
+        let folders = FolderFields::of(file.path_as_given(), shape);
         let scan = Scan::open(file, split, of, folders, self.lenient);
         let form = match schema::is_single(of) {
             true => Form::Single,

@@ -16,7 +16,7 @@ use serde_arrow::ArrayBuilder;
 use super::schema::{Known, columns, is_single};
 use super::types::Type;
 use crate::io::Folder;
-use crate::io::fields::each_field;
+use crate::io::fields::{Flaw, each_field};
 use crate::io::folder::Compression;
 use crate::io::parts::{Layout, Part};
 use crate::io::record_save::{Format, Writer};
@@ -124,7 +124,8 @@ impl Writer for File {
         if self.unchecked {
             self.unchecked = Known::has_structs(&self.of);
             if self.unchecked || matches!(self.of, Type::Struct(_)) {
-                each_field(record, &mut Known(&self.of, 0))?;
+                each_field(record, &mut Known(&self.of, 0))
+                    .unwrap_or_else(|flaw| flaw.refuse_save());
             }
         }
         let gauge = Gauge::start();
@@ -132,7 +133,7 @@ impl Writer for File {
             true => self.batch.push((record,)),
             false => self.batch.push(record),
         };
-        pushed.map_err(unlike)?;
+        pushed.unwrap_or_else(|cause| unlike(&cause).refuse_save());
         (self.rows, self.bytes) = (self.rows + 1, self.bytes + gauge.grown());
         if self.rows == PARQUET_BATCH_ROWS || self.bytes >= PARQUET_BATCH_BYTES as isize {
             self.encode_batch()?;
@@ -147,10 +148,10 @@ impl Writer for File {
 }
 
 #[cold]
-fn unlike(cause: serde_arrow::Error) -> io::Error {
+fn unlike(cause: &serde_arrow::Error) -> Flaw {
     let cause = cause.to_string();
-    io::Error::other(format!(
-        "a record does not serialize as its type deserializes: {}",
+    Flaw::new(format_args!(
+        "it does not serialize as its type deserializes, which gives the columns: {}",
         cause.trim_start_matches("Error: ")
     ))
 }

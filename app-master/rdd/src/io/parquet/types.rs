@@ -2,9 +2,9 @@
 
 use serde::de::DeserializeOwned;
 
-use super::probe::{Goal, Layer, Probe, Prober};
 use crate::io::fields::Field;
-use crate::values::Kind;
+pub(super) use crate::io::fields::probe::Scalar;
+use crate::io::fields::probe::{Goal, Layer, Probe, Prober};
 
 #[derive(Clone, Debug)]
 pub(super) enum Type {
@@ -16,17 +16,6 @@ pub(super) enum Type {
     Tuple(Vec<Type>),
     /// Read as whatever the file holds, and not saved, for this reason.
     Any(&'static str),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Scalar {
-    Bool,
-    Integer { signed: bool, bits: u8 },
-    Float { bits: u8 },
-    Text,
-    Bytes,
-    Enum { has_data: bool },
-    Value(Kind),
 }
 
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ use super::bucket::{Bucket, for_all, key, wait};
 use super::upload::RECORDS;
 use crate::io::listing::expand;
 use crate::io::pinned::Pinned;
-use crate::io::place::{UNFINISHED, WILD, is_hidden, order, unfinished, wants_hidden};
+use crate::io::place::{UNFINISHED, WILD, is_hidden, marker, order, unfinished, wants_hidden};
 use crate::io::replace::split;
 
 /// What is at `url` or matches it. That there is nothing is an error of the kind `NotFound`.
@@ -64,7 +64,8 @@ fn glob(bucket: &Bucket, pattern: &str) -> io::Result<Option<Vec<ObjectMeta>>> {
     prefix = &prefix[..prefix.len() - begun.len() + begun.find('\\').unwrap_or(begun.len())];
     let found = select(bucket, bucket.list(prefix)?, &names)?;
     // A listing of `out/part-` does not show the mark in `out`.
-    if !begun.is_empty() && wait(bucket.head(&key(folder)?.join(UNFINISHED)))?.is_some() {
+    let marks = || bucket.list(format!("{folder}/{UNFINISHED}").trim_start_matches('/'));
+    if !begun.is_empty() && !marks()?.is_empty() {
         return Err(unfinished(format_args!("{}/{folder}", bucket.url)));
     }
     Ok(found)
@@ -110,7 +111,8 @@ fn select(
         }
         let fit = |names: &[&str]| pattern.iter().zip(names).all(|(it, name)| it.fits(name));
         let is_shown = |names: &[&str]| !names.iter().skip(pattern.len()).any(|it| is_hidden(it));
-        if let [folder @ .., UNFINISHED] = &names[..]
+        if let [folder @ .., last] = &names[..]
+            && marker(last).is_some()
             && fit(folder)
             && is_shown(folder)
         {

@@ -22,56 +22,39 @@ pub(in crate::io) fn begin_save(url: &str, claim: Claim) -> io::Result<Box<dyn P
     if path.is_empty() {
         return Err(io::Error::other("that is a whole bucket: name a folder in it"));
     }
-    let folder = Prefix { bucket, key: key(path)? };
-    replace::check(&folder, &claim)?;
+    let token = format!("{:016x}", RandomState::new().hash_one(url));
+    let folder = Prefix { bucket, key: key(path)?, token };
+    replace::check(&folder, &claim, &folder.names()?)?;
     if wait(folder.bucket.head(&folder.key))?.is_some_and(|object| object.size > 0) {
         return Err(io::Error::other("it exists, and is not a folder"));
     }
-    let token = format!("{:016x}-", RandomState::new().hash_one(url));
-    Ok(Box::new(S3Save { folder, claim, token, is_swept: false }))
+    Ok(Box::new(S3Save { folder, claim, is_swept: false }))
 }
 
 struct S3Save {
     folder: Prefix,
     claim: Claim,
-    /// What the ids of its files begin with.
-    token: String,
     is_swept: bool,
 }
 
-impl S3Save {
-    /// Aborts this save's uploads that are not `placed`, and those of killed saves to the files
-    /// that it has `replaced`. Saves of other partitions may be running.
-    fn sweep(&self, placed: &[Written], replaced: Option<&dyn Fn(&str) -> bool>) -> io::Result<()> {
-        let Prefix { bucket, key: folder } = &self.folder;
-        let only = if replaced.is_some() { "" } else { &self.token };
-        let listed = bucket.list(&format!("{folder}/{RECORDS}/{only}"))?;
-        let placed: BTreeSet<_> = placed.iter().map(|file| file.id.as_str()).collect();
-        let settled = for_all(&listed, async |record| {
-            let (record, id) = (&record.location, record.location.filename().unwrap_or_default());
-            if placed.contains(id) {
-                return Ok(Some(record.clone()));
-            }
-            let text = optional(bucket.get(record, S3_RECORD_BYTES).await)?.unwrap_or_default();
-            let Some((upload, name)) = parse_record(&text) else { return Ok(None) };
-            if !id.starts_with(&self.token) && !replaced.is_some_and(|replaced| replaced(name)) {
-                return Ok(None);
-            }
-            abort(bucket, &self.folder.key_of(name)?, upload).await.map(|()| Some(record.clone()))
-        })?;
-        wait(bucket.delete(&Vec::from_iter(settled.into_iter().flatten())))
-    }
+/// What the ids of a save's files begin with.
+fn ids_of(token: &str) -> String {
+    format!("{token}-")
 }
 
 impl Pending for S3Save {
     fn outlet(&self) -> Outlet {
-        Outlet::S3 { url: self.folder.url(), token: self.token.clone() }
+        Outlet::S3 { url: self.folder.url(), token: ids_of(&self.folder.token) }
     }
 
     fn publish(&mut self, written: &[Written]) -> io::Result<Published> {
-        let unfinished = replace::replace(&self.folder, &self.claim, written)?;
+        let Self { folder, claim, .. } = &*self;
+        let unfinished = replace::replace(folder, claim, &folder.token, written)?;
+        // Other saves' uploads go too, killed or not, unless they are to other partitions.
+        let (own, replaced) = (ids_of(&folder.token), replace::scope(claim, written));
+        let swept = folder.abort("", written, |id, name| id.starts_with(&own) || replaced(name));
         // The save has succeeded, whatever stays.
-        self.is_swept = self.sweep(written, Some(&replace::scope(&self.claim, written))).is_ok();
+        self.is_swept = swept.is_ok();
         Ok(Published { path: self.folder.url().into(), unfinished })
     }
 }
@@ -79,7 +62,7 @@ impl Pending for S3Save {
 impl Drop for S3Save {
     fn drop(&mut self) {
         if !self.is_swept
-            && let Err(cause) = self.sweep(&[], None)
+            && let Err(cause) = self.folder.stop(&self.folder.token)
         {
             let url = self.folder.url();
             eprintln!("warning: uploads to {url} stay open until the next save there: {cause}");
@@ -91,6 +74,8 @@ impl Drop for S3Save {
 struct Prefix {
     bucket: Bucket,
     key: Key,
+    /// Of the save to it.
+    token: String,
 }
 
 impl Prefix {
@@ -100,6 +85,37 @@ impl Prefix {
 
     fn key_of(&self, name: &str) -> io::Result<Key> {
         key(&format!("{}/{name}", self.key))
+    }
+
+    /// The records of the uploads whose ids begin so.
+    fn records(&self, ids: &str) -> io::Result<Vec<Key>> {
+        let listed = self.bucket.list(&format!("{}/{RECORDS}/{ids}", self.key))?;
+        Ok(listed.into_iter().map(|record| record.location).collect())
+    }
+
+    /// Of those uploads, aborts the ones that `goes` picks by id and name. It removes their records,
+    /// and those of the `placed`.
+    fn abort(
+        &self,
+        ids: &str,
+        placed: &[Written],
+        goes: impl Fn(&str, &str) -> bool,
+    ) -> io::Result<()> {
+        let (bucket, records) = (&self.bucket, self.records(ids)?);
+        let placed: BTreeSet<_> = placed.iter().map(|file| file.id.as_str()).collect();
+        let settled = for_all(&records, async |record| {
+            let id = record.filename().unwrap_or_default();
+            if placed.contains(id) {
+                return Ok(Some(record.clone()));
+            }
+            let text = optional(bucket.get(record, S3_RECORD_BYTES).await)?.unwrap_or_default();
+            let Some((upload, name)) = parse_record(&text).filter(|(_, name)| goes(id, name))
+            else {
+                return Ok(None);
+            };
+            abort(bucket, &self.key_of(name)?, upload).await.map(|()| Some(record.clone()))
+        })?;
+        wait(bucket.delete(&Vec::from_iter(settled.into_iter().flatten())))
     }
 
     async fn complete(&self, file: &Written) -> io::Result<()> {
@@ -146,5 +162,23 @@ impl Shelf for Prefix {
     fn remove(&self, names: &[String]) -> io::Result<()> {
         let keys: Vec<_> = names.iter().map(|name| self.key_of(name)).collect::<io::Result<_>>()?;
         wait(self.bucket.delete(&keys))
+    }
+
+    fn discard(&self, names: &[String]) -> io::Result<()> {
+        self.remove(names)
+    }
+
+    fn discards_when_stopped(&self) -> bool {
+        true
+    }
+
+    fn stop(&self, token: &str) -> io::Result<()> {
+        self.abort(&ids_of(token), &[], |_, _| true)
+    }
+
+    fn is_stopped(&self, written: &[Written]) -> io::Result<bool> {
+        let records = self.records(&ids_of(&self.token))?;
+        let ids: BTreeSet<_> = records.iter().filter_map(Key::filename).collect();
+        Ok(written.iter().any(|file| !ids.contains(file.id.as_str())))
     }
 }

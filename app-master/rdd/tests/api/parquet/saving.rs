@@ -86,6 +86,7 @@ fn a_type_that_parquet_lacks_is_refused_before_any_work() {
     refused::<Tree>(&["`left`", "contains itself"]);
     refused::<Outcomes>(&["`all[]`", "enums with data"]);
     refused::<Flat>(&["`flatten`"]);
+    assert_fails(read::<Flat>(&saved([1_u8]).file), &["flatten", "one struct"]);
     refused::<(u8, i128)>(&["`_2`", "128-bit"]);
     refused::<(Option<Option<u8>>,)>(&["one kind of null"]);
     refused::<(serde_json::Value, ())>(&["`_1`", "no fixed type"]);
@@ -102,7 +103,35 @@ fn a_field_that_is_only_serialized_is_not_dropped() {
     let records = local().parallelize(0..2_u8, 1);
     let records = records.map(|id| (id, vec![Inner { id, note: "kept?".into() }; id.into()]));
     let outcome = records.save_as_parquet(folder.path().join("out"));
-    assert_fails(outcome, &["`note`", "not deserialized"]);
+    assert_fails(outcome, &["cannot save a record", "`note`", "not deserialized"]);
+}
+
+#[test]
+fn a_type_that_is_saved_otherwise_than_it_is_read_fails_at_the_first_attempt() {
+    #[track_caller]
+    fn refused<T: Data + Default>(field: &str) {
+        let folder = tempfile::tempdir().unwrap();
+        let records = local().range(0..1, 1).map(|_| {
+            assert_eq!(bobbin::task().attempt(), 0);
+            T::default()
+        });
+        let error = records.save_as_parquet(folder.path().join("out")).unwrap_err().to_string();
+        assert!(error.contains("cannot save a record") && error.contains(field), "{error}");
+        assert!(!error.contains(".bobbin-save"), "{error}");
+    }
+    #[derive(Clone, Default, Serialize, Deserialize)]
+    struct Renamed {
+        #[serde(rename(deserialize = "Order No"))]
+        order: u8,
+    }
+    #[derive(Clone, Default, Serialize, Deserialize)]
+    struct Secret {
+        id: u8,
+        #[serde(skip_serializing, rename = "password")]
+        _password: u8,
+    }
+    refused::<Renamed>("order");
+    refused::<Secret>("password");
 }
 
 #[test]

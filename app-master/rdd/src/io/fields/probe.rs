@@ -10,7 +10,6 @@ use foldhash::fast::FixedState;
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
-use super::types::Scalar;
 use crate::values::Kind;
 
 /// To get past a map's key or a tuple's first item, a value must be made up. Types that parse a
@@ -27,8 +26,19 @@ const TEXTS: [&str; 9] = [
     "00000000-0000-0000-0000-000000000000",
 ];
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::io) enum Scalar {
+    Bool,
+    Integer { signed: bool, bits: u8 },
+    Float { bits: u8 },
+    Text,
+    Bytes,
+    Enum { has_data: bool },
+    Value(Kind),
+}
+
 #[derive(Clone, Copy)]
-pub(super) enum Layer {
+pub(in crate::io) enum Layer {
     Scalar(Scalar),
     Option,
     List,
@@ -42,22 +52,22 @@ pub(super) enum Layer {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Goal {
+pub(in crate::io) enum Goal {
     Layer,
     /// The name of the field at the path's end, which serde tells when it is given twice.
     Name,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Seen {
+pub(in crate::io) struct Seen {
     /// With the name of its visitor's type.
-    pub(super) layer: Option<(Layer, &'static str)>,
+    pub(in crate::io) layer: Option<(Layer, &'static str)>,
     /// What the last struct on the path took its key for.
-    pub(super) key: Option<u64>,
-    pub(super) name: Option<&'static str>,
+    pub(in crate::io) key: Option<u64>,
+    pub(in crate::io) name: Option<&'static str>,
 }
 
-pub(super) struct Prober {
+pub(in crate::io) struct Prober {
     show: fn(Probe<'_>),
     seen: Cell<Seen>,
     /// How many of the texts each visitor has refused.
@@ -66,11 +76,11 @@ pub(super) struct Prober {
 }
 
 impl Prober {
-    pub(super) fn new(show: fn(Probe<'_>)) -> Self {
+    pub(in crate::io) fn new(show: fn(Probe<'_>)) -> Self {
         Self { show, seen: Cell::default(), refused: RefCell::default(), again: Cell::new(false) }
     }
 
-    pub(super) fn ask(&self, path: &[usize], goal: Goal) -> Seen {
+    pub(in crate::io) fn ask(&self, path: &[usize], goal: Goal) -> Seen {
         loop {
             (self.show)(Probe { prober: self, path: Some(path), goal });
             let seen = self.seen.take();
@@ -87,9 +97,20 @@ impl Prober {
     }
 }
 
+/// Some value of the type, unless it refuses all that are offered.
+pub(in crate::io) fn made_up<T: de::DeserializeOwned>() -> Option<T> {
+    let prober = Prober::new(|_| ());
+    loop {
+        let value = T::deserialize(Probe { prober: &prober, path: None, goal: Goal::Layer });
+        if value.is_ok() || !prober.again.take() {
+            return value.ok();
+        }
+    }
+}
+
 /// The end of a probe, with the name of a field that was given twice.
 #[derive(Debug)]
-pub(super) struct Stop(Option<&'static str>);
+pub(in crate::io) struct Stop(Option<&'static str>);
 
 impl Display for Stop {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -110,7 +131,7 @@ impl de::Error for Stop {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Probe<'a> {
+pub(in crate::io) struct Probe<'a> {
     prober: &'a Prober,
     /// The rest of the way, by the places of items, fields and variants. Off it, values are made up.
     path: Option<&'a [usize]>,
