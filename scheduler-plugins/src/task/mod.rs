@@ -5,6 +5,7 @@ mod fair;
 mod fifo;
 mod locality;
 mod pool;
+mod runs;
 mod set;
 
 use std::time::Duration;

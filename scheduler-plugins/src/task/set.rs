@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::runs::Runs;
 use super::{Executor, Pool};
 
 /// How near a task is to its data on some executor. Nearer sorts first.
@@ -39,7 +40,7 @@ pub struct TaskSet {
     job: u32,
     pool: Pool,
     running: u32,
-    anywhere: BTreeSet<u32>,
+    anywhere: Runs,
     preferring: BTreeMap<u32, Vec<Place>>,
     by_place: BTreeSet<(Place, u32)>,
     /// The nodes on which some pending tasks may not run.
@@ -75,7 +76,7 @@ impl TaskSet {
     /// Each pending task, with the places of its data. Those that have any come first.
     pub fn tasks(&self) -> impl Iterator<Item = (u32, &[Place])> {
         let preferring = self.preferring.iter().map(|(task, places)| (*task, &places[..]));
-        preferring.chain(self.anywhere.iter().map(|task| (*task, &[][..])))
+        preferring.chain(self.anywhere.iter().map(|task| (task, &[][..])))
     }
 
     pub(super) fn has_preferences(&self) -> bool {
@@ -83,7 +84,7 @@ impl TaskSet {
     }
 
     pub(super) fn first_without_preference(&self, executor: &Executor) -> Option<u32> {
-        self.anywhere.iter().copied().find(|task| self.allows(*task, executor))
+        self.anywhere.iter().find(|task| self.allows(*task, executor))
     }
 
     fn allows(&self, task: u32, executor: &Executor) -> bool {
@@ -111,7 +112,7 @@ impl TaskSet {
             return None;
         }
         let Some(places) = self.preferring.get(&task) else {
-            return self.anywhere.contains(&task).then_some(Locality::NoPreference);
+            return self.anywhere.contains(task).then_some(Locality::NoPreference);
         };
         let level = |place: &Place| match *place {
             Place::Executor(id) if id == executor.id => Locality::Executor,
@@ -157,7 +158,7 @@ impl TaskSet {
     /// Makes a task no longer pending.
     pub fn remove(&mut self, task: u32) {
         self.bars.remove(&task);
-        self.anywhere.remove(&task);
+        self.anywhere.remove(task);
         for place in self.preferring.remove(&task).into_iter().flatten() {
             self.by_place.remove(&(place, task));
         }
