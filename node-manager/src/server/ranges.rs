@@ -5,7 +5,7 @@
 //! still sending the one before.
 
 use std::collections::VecDeque;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
@@ -21,12 +21,16 @@ use crate::folder::{blocking, lacks_files};
 use crate::limits::{BATCH_BYTES, BATCH_PIECES};
 use crate::metrics::METRICS;
 
+/// Follows no link, and does not wait for a pipe's writer.
+const PLAINLY: OFlags =
+    OFlags::RDONLY.union(OFlags::NOFOLLOW).union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
+
 pub(super) async fn send(
     root: PathBuf,
     files: Vec<FileRanges>,
     sender: &mut Sender,
 ) -> Result<(), Error> {
-    let mut reader = Reader { root, files: files.into(), current: None };
+    let mut reader = Reader { root, files: files.into(), folder: None, current: None };
     while !reader.is_done() {
         let batch;
         (batch, reader) = blocking(move || (reader.batch(), reader)).await;
@@ -57,6 +61,8 @@ enum Piece {
 struct Reader {
     root: PathBuf,
     files: VecDeque<FileRanges>,
+    /// The last file's folder, which the next one mostly shares, and the owner of the root.
+    folder: Option<(PathBuf, File, u32)>,
     /// The open file, and the start and end of each span that is still to be read. There is one.
     current: Option<(File, VecDeque<(u64, u64)>)>,
 }
@@ -98,13 +104,26 @@ impl Reader {
         Some(read.map_or(Piece::Cut, Piece::Data))
     }
 
+    /// The root's owner, and a file with its metadata.
+    fn find(&mut self, path: &Path) -> io::Result<(u32, Metadata, File)> {
+        let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
+        let (_, folder, owner) = match self.folder.take().filter(|last| last.0 == parent) {
+            Some(last) => self.folder.insert(last),
+            None => {
+                let folder = open_beneath(&self.root, parent)?;
+                self.folder.insert((parent.to_owned(), folder, self.root.metadata()?.uid()))
+            }
+        };
+        let file = File::from(rustix::fs::openat(folder, name, PLAINLY, Mode::empty())?);
+        Ok((*owner, file.metadata()?, file))
+    }
+
     fn open(&mut self, FileRanges { path, ranges }: &FileRanges) -> Result<(), Refusal> {
+        let opened = self.find(Path::new(path));
         let refusal = |kind, why: &dyn std::fmt::Display| {
             Refusal::new(kind, format!("cannot read {path:.256} in {}: {why}", self.root.display()))
         };
         let not_plain = "it must be a regular file below that folder, reached by no symbolic link";
-        let opened = open_beneath(&self.root, Path::new(path))
-            .and_then(|file| Ok((self.root.metadata()?.uid(), file.metadata()?, file)));
         let (owner, metadata, file) =
             opened.map_err(|cause| match Errno::from_io_error(&cause) {
                 Some(Errno::NOENT) => refusal(RefusalKind::NotFound, &"there is no such file"),
@@ -142,13 +161,12 @@ impl Reader {
 /// Opens `path` one name at a time and follows no link, so that no container can lead it out of
 /// `root`, not even by changing the folders meanwhile. A named pipe does not make it wait.
 pub(crate) fn open_beneath(root: &Path, path: &Path) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         return Err(Errno::INVAL.into());
     }
-    let mut reached = rustix::fs::open(root, flags, Mode::empty())?;
+    let mut reached = rustix::fs::open(root, PLAINLY, Mode::empty())?;
     for name in path {
-        reached = rustix::fs::openat(&reached, name, flags, Mode::empty())?;
+        reached = rustix::fs::openat(&reached, name, PLAINLY, Mode::empty())?;
     }
     Ok(reached.into())
 }

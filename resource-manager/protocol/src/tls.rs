@@ -51,8 +51,11 @@ pub(crate) fn dialling(profile: &Profile) -> Result<quinn::ClientConfig, Error> 
 fn tuning() -> Arc<TransportConfig> {
     let mut discovery = quinn::MtuDiscoveryConfig::default();
     discovery.upper_bound(limits::DATAGRAM_BYTES);
+    let mut congestion = quinn::congestion::CubicConfig::default();
+    congestion.initial_window(limits::FIRST_WINDOW_BYTES);
     let mut config = TransportConfig::default();
     config
+        .congestion_controller_factory(Arc::new(congestion))
         .mtu_discovery_config(Some(discovery))
         // The default suits the internet, and would retry a lost first packet after a second.
         .initial_rtt(Duration::from_millis(10))
