@@ -75,6 +75,9 @@ pub(crate) struct JobArgs {
     /// Whether a task that straggles gets a second copy on another node [default: true]
     #[arg(long, env = "BOBBIN_SPECULATE", value_name = "BOOL")]
     pub(crate) speculate: Option<bool>,
+    /// The most output of a map task that goes through the driver and not a file [default: 16384]
+    #[arg(long, env = "BOBBIN_CARRIED_SHUFFLE", value_name = "BYTES")]
+    pub(crate) carried_shuffle: Option<u16>,
     #[command(flatten)]
     pub(crate) common: CommonArgs,
     /// The job's executable, and the arguments to give it

@@ -43,6 +43,7 @@ fn settings(args: &JobArgs) -> Result<Settings> {
     settings.executor_idle = args.executor_idle;
     settings.locality_wait = args.locality_wait;
     settings.speculate = args.speculate;
+    settings.carried_shuffle = args.carried_shuffle;
     settings.scheduler.clone_from(&args.scheduler);
     settings.submit_dir = Some(std::env::current_dir().context("cannot find the working folder")?);
     Ok(settings)

@@ -81,6 +81,9 @@ fn every_round_gives_the_right_answer_and_leaves_nothing() {
         });
         let mut command = workload(&cluster, round, "out").flag("--max-attempts=9").command();
         command.env_remove("BOBBIN_SPECULATE");
+        if round % 2 == 1 {
+            command.env_remove("BOBBIN_CARRIED_SHUFFLE");
+        }
         let (job, mut dice) = (Process::spawn(command), Dice(DefaultHasher::new()));
         round.hash(&mut dice.0);
         for _ in 0..FAULTS {

@@ -15,6 +15,22 @@ fn a_copy_overtakes_a_straggler_and_its_save_and_its_count_are_there_once() {
 }
 
 #[test]
+fn by_default_small_shuffles_need_no_node_to_serve_them() {
+    let cluster = Cluster::start(2);
+    let chain = cluster.example(["chain", "20"]).flag("--executors=2");
+    let serve = || {
+        let none = "\nbobbin_node_served_bytes_total 0\n";
+        cluster.nodes.iter().any(|node| !node.get("/metrics").contains(none))
+    };
+    let mut by_default = chain.command();
+    by_default.env_remove("BOBBIN_CARRIED_SHUFFLE");
+    let carried = Process::spawn(by_default).finish();
+    assert!(!serve());
+    assert_eq!(carried.success(), chain.run().success());
+    assert!(serve());
+}
+
+#[test]
 fn a_node_that_fails_every_task_is_given_up() {
     let cluster = Cluster::start(2);
     let outcome = cluster.scenario(["bad-node", "node-1"]).run();

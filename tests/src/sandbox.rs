@@ -56,6 +56,8 @@ impl Sandbox {
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             // On a busy machine any task may straggle, and a copy would upset exact counts.
             .env("BOBBIN_SPECULATE", "false")
+            // Tests' shuffles are tiny, and many are about what befalls their files.
+            .env("BOBBIN_CARRIED_SHUFFLE", "0")
             .env("BOBBIN_CONFIG_DIR", self.root.join("etc"))
             .env("TMPDIR", self.root.join("tmp"))
             .env("XDG_CONFIG_HOME", self.root.join("config"))

@@ -17,7 +17,7 @@ const BLOCK: BlockId = BlockId { rdd: RddId(1), partition: 2 };
 const FILE: FileName = FileName { block: BLOCK, task: TaskId(3) };
 
 fn stored() -> Stored {
-    Stored { node: NodeId(4), file: FILE, ranges: vec![(5, 6)] }
+    Stored { node: NodeId(4), file: FILE, ranges: vec![(5, 6)], carried: Some("block".into()) }
 }
 
 /// A frame for each.
@@ -39,7 +39,10 @@ fn orders() -> Vec<Vec<u8>> {
     let task = Task { id: TaskId(3), partition: 2, attempt: 1, inputs };
     frames([
         ToExecutor::Nodes(vec![(NodeId(4), ([127, 0, 0, 1], 10).into())]),
-        ToExecutor::Plan(PlanId(7), Arc::new(Plan { steps: vec![step], depth: 1 })),
+        ToExecutor::Plan(
+            PlanId(7),
+            Arc::new(Plan { steps: vec![step], depth: 1, carried_bytes: 2 }),
+        ),
         ToExecutor::Launch(Launch { plan: PlanId(7), tasks: vec![task] }),
         ToExecutor::Export((ExecutorId(8), 9), BLOCK),
         ToExecutor::Answer(9, Answer::Value(code)),
@@ -56,6 +59,7 @@ fn reports() -> Vec<Vec<u8>> {
     };
     frames([
         finished(Ok(Output::Shuffle(vec![Extent { partition: 2, offset: 5, len: 6 }], 7))),
+        finished(Ok(Output::Carried(vec![(2, "block".into())], 7))),
         finished(Err(Failure::Fetch(FILE, "why".into()))),
         ToMaster::Ask(9, Question::Value(RddId(1))),
         ToMaster::Exported((ExecutorId(8), 9), Some(stored())),

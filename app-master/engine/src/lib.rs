@@ -31,6 +31,6 @@ pub use executor::{Cached, Found, Scope, Sink, Task, Update, fail, give_up};
 pub use ids::RddId;
 pub use limits::{PARTITIONS, VALUE_BYTES};
 pub use lineage::{Grain, Link, Recipe, Site, Split, Storage};
-pub use memory::{Counting, Gauge};
+pub use memory::{Counting, Gauge, prefetch};
 pub use role::{Role, take_role};
 pub use wire::{Extent, Output};

@@ -66,6 +66,8 @@ pub(crate) const FAREWELL: Duration = Duration::from_secs(20);
 
 /// The most messages in one frame between a master and an executor.
 pub(crate) const FRAME_MESSAGES: usize = 64;
+/// How long a message that only frees memory waits for another to share its packet.
+pub(crate) const LINGER: Duration = Duration::from_millis(20);
 /// How long the very short tasks that share a slot should take together.
 pub(crate) const LAUNCH_TARGET: Duration = Duration::from_millis(10);
 /// After this long, an executor hands back the tasks of a launch that it has not begun.
@@ -84,12 +86,21 @@ pub(crate) const SKEW_FACTOR: u64 = 4;
 /// and more than this.
 pub(crate) const SKEW_BYTES: u64 = 4 << 20;
 
+/// A map task's output up to this size travels through the master, unless that is set,
+pub(crate) const CARRIED_BYTES: u32 = 16 << 10;
+/// if its stage has at most so many tasks,
+pub(crate) const CARRIED_MAPS: u32 = 128;
+/// and the master has used less than this share of its room for the indexes of shuffles.
+pub(crate) const CARRIED_SHARE: f64 = 0.125;
+
 /// The size at which a block of records is written out.
 pub(crate) const BLOCK_BYTES: usize = 256 << 10;
 /// The share of a slot's memory that a map task buffers over all of its partitions,
 pub(crate) const WRITE_BUFFER_SHARE: f64 = 0.1;
 /// unless its blocks would be smaller than this.
 pub(crate) const LEAST_BLOCK_BYTES: usize = 2 << 10;
+/// A buffer that has filled one of so many parts of its block gets all of its room at once.
+pub(crate) const TRIAL_BLOCK_PARTS: usize = 16;
 /// The size of a spill's blocks. A merge holds one of each run.
 pub(crate) const SPILL_BLOCK_BYTES: usize = 64 << 10;
 /// Blocks smaller than this are gathered into one write.

@@ -104,6 +104,17 @@ pub(crate) fn of_machine() -> u64 {
     info.totalram as u64 * u64::from(info.mem_unit)
 }
 
+/// Starts to bring a value into the processor's cache.
+#[inline]
+pub fn prefetch<T>(value: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch reads nothing, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(value.cast());
+    }
+    let _ = value;
+}
+
 /// Measures what the current thread allocates and does not free.
 #[derive(Clone, Copy, Debug)]
 pub struct Gauge(isize);

@@ -18,6 +18,7 @@ const EXECUTORS: &str = "BOBBIN_EXECUTORS";
 const EXECUTOR_CORES: &str = "BOBBIN_EXECUTOR_CORES";
 const EXECUTOR_MEMORY: &str = "BOBBIN_EXECUTOR_MEMORY";
 const EXECUTOR_IDLE: &str = "BOBBIN_EXECUTOR_IDLE";
+const CARRIED_SHUFFLE: &str = "BOBBIN_CARRIED_SHUFFLE";
 const SCHEDULER: &str = "BOBBIN_SCHEDULER";
 const LOCALITY_WAIT: &str = "BOBBIN_LOCALITY_WAIT";
 const SPECULATE: &str = "BOBBIN_SPECULATE";
@@ -35,6 +36,8 @@ pub struct Settings {
     pub executor_memory: Option<Memory>,
     /// How long an executor with no task and no cached block is kept, if their number is not set.
     pub executor_idle: Option<Duration>,
+    /// The most output of a map task that travels through the master, in bytes.
+    pub carried_shuffle: Option<u16>,
     /// The task scheduler's name.
     pub scheduler: Option<String>,
     /// How long a slot waits at each level for a nearer task.
@@ -64,6 +67,7 @@ impl Settings {
             (EXECUTOR_CORES, self.executor_cores.map(|count| count.to_string())),
             (EXECUTOR_MEMORY, self.executor_memory.map(|size| format!("{}k", size.0 >> 10))),
             (EXECUTOR_IDLE, self.executor_idle.map(written)),
+            (CARRIED_SHUFFLE, self.carried_shuffle.map(|bytes| bytes.to_string())),
             (SCHEDULER, self.scheduler.clone()),
             (LOCALITY_WAIT, self.locality_wait.map(written)),
             (SPECULATE, self.speculate.map(|on| on.to_string())),
@@ -79,6 +83,7 @@ impl Settings {
             executor_cores: variable(EXECUTOR_CORES)?,
             executor_memory: variable(EXECUTOR_MEMORY)?,
             executor_idle: variable::<humantime::Duration>(EXECUTOR_IDLE)?.map(Into::into),
+            carried_shuffle: variable(CARRIED_SHUFFLE)?,
             scheduler: variable(SCHEDULER)?,
             locality_wait: variable::<humantime::Duration>(LOCALITY_WAIT)?.map(Into::into),
             speculate: variable(SPECULATE)?,

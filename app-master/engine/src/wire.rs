@@ -98,6 +98,8 @@ pub(crate) struct Plan {
     pub(crate) steps: Vec<Step>,
     /// The longest chain of steps.
     pub(crate) depth: u32,
+    /// The most shuffle output that a task may give the master to carry, in place of a file.
+    pub(crate) carried_bytes: u32,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -149,6 +151,8 @@ pub(crate) struct Stored {
     pub(crate) file: FileName,
     /// Each block's offset and length.
     pub(crate) ranges: Vec<(u64, u32)>,
+    /// The one block itself, if the master has carried it. There is then no such file.
+    pub(crate) carried: Option<Bytes>,
 }
 
 impl Stored {
@@ -187,6 +191,9 @@ pub enum Output {
     /// The index of its shuffle file, by partition and then by offset, and a digest of the records
     /// that does not depend on where the blocks were cut.
     Shuffle(Vec<Extent>, u32),
+    /// Output too small to be worth a file and a fetch: the one block of each partition that has
+    /// any, by partition, and the same digest. The master hands each to its reducer.
+    Carried(Vec<(u32, Bytes)>, u32),
 }
 
 /// One block of a shuffle file.

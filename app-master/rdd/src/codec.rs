@@ -19,9 +19,16 @@ impl Flavor for Append<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        self.0.extend_from_slice(bytes);
+        // Most are short integers, for which a call to copy them costs more than the copying.
+        match *bytes {
+            [a] => self.0.push(a),
+            [a, b] => self.0.extend_from_slice(&[a, b]),
+            [a, b, c] => self.0.extend_from_slice(&[a, b, c]),
+            [a, b, c, d] => self.0.extend_from_slice(&[a, b, c, d]),
+            _ => self.0.extend_from_slice(bytes),
+        }
         Ok(())
     }
 
@@ -59,12 +66,14 @@ pub(crate) fn take<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T, Error> {
 }
 
 /// The one value that `bytes` hold.
+#[inline]
 pub(crate) fn try_decode<T: DeserializeOwned>(mut bytes: &[u8]) -> Result<T, Error> {
     let value = take(&mut bytes)?;
     ensure_spent::<T>(bytes).map(|()| value)
 }
 
 /// The same, or fails the task.
+#[inline]
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> T {
     try_decode(bytes).unwrap_or_else(|error| fail(error))
 }
@@ -72,14 +81,15 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> T {
 /// The `count` records that `bytes` hold. None is given out unless all fit exactly, since a type
 /// that leaves out a field shifts the ones after it.
 pub(crate) fn try_decode_all<T: DeserializeOwned>(
-    mut bytes: &[u8],
+    bytes: &[u8],
     count: usize,
 ) -> Result<Vec<T>, Error> {
     let mut records = Vec::with_capacity(count.min(bytes.len()));
-    for _ in 0..count {
-        records.push(take(&mut bytes)?);
-    }
-    ensure_spent::<T>(bytes).map(|()| records)
+    let mut input = postcard::Deserializer::from_bytes(bytes);
+    let read = (0..count).try_for_each(|_| T::deserialize(&mut input).map(|it| records.push(it)));
+    let rest = read.and_then(|()| input.finalize());
+    let rest = rest.map_err(|cause| unfit(type_name::<T>(), "decoded", &cause))?;
+    ensure_spent::<T>(rest).map(|()| records)
 }
 
 /// A block's records, or fails the task.
@@ -87,11 +97,17 @@ pub(crate) fn decode_block<T: DeserializeOwned>(block: &Block) -> Vec<T> {
     try_decode_all(block.bytes(), block.records()).unwrap_or_else(|error| fail(error))
 }
 
+#[inline]
 fn ensure_spent<T>(rest: &[u8]) -> Result<(), Error> {
     match rest {
         [] => Ok(()),
-        _ => Err(unfit(type_name::<T>(), "decoded", &"bytes are left over")),
+        _ => Err(left_over::<T>()),
     }
+}
+
+/// Says that a type reads back other bytes than it wrote.
+pub(crate) fn left_over<T>() -> Error {
+    unfit(type_name::<T>(), "decoded", &"bytes are left over")
 }
 
 #[cold]

@@ -2,16 +2,7 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use foldhash::{fast, quality};
-use indexmap::IndexMap;
-
-/// Iterates in the order of insertion, so the order of a result owes nothing to hashing, and the
-/// keys that come first, which are mostly the frequent ones, lie together.
-pub(crate) type Table<K, V> = IndexMap<K, V, fast::FixedState>;
-
-pub(crate) fn table<K, V>() -> Table<K, V> {
-    Table::with_hasher(fast::FixedState::with_seed(0x0074_6162_6c65))
-}
+use foldhash::quality;
 
 /// A hash for which the keys that agree under one `round` are spread out again under another.
 /// Shuffles use round 0, and each level of spilling the next.

@@ -42,6 +42,7 @@ mod source;
 mod spill;
 mod step;
 mod stream;
+mod table;
 mod task;
 mod values;
 

@@ -11,6 +11,19 @@ pub(crate) const BATCH_STEP: usize = 64;
 /// A `.with` value larger than this draws a warning.
 pub(crate) const WITH_BYTES: usize = 1 << 20;
 
+/// A table of more keys than this is taken to have outgrown the processor's cache,
+pub(crate) const CACHED_TABLE_KEYS: usize = 4096;
+/// and memory is then asked for so many keys before it is needed.
+pub(crate) const LOOKAHEAD_KEYS: usize = 12;
+
+/// A table that is sized before its keys come takes at most this,
+pub(crate) const GUESSED_TABLE_BYTES: usize = 64 << 20;
+/// and at most one of so many parts of its slot's memory.
+pub(crate) const GUESSED_TABLE_PARTS: usize = 32;
+
+/// A sort moves values of up to this size, if they own no memory. It leaves others encoded.
+pub(crate) const MOVED_VALUE_BYTES: usize = 32;
+
 /// Into how many runs a table or a join spills.
 pub(crate) const SPILL_FANOUT: usize = 32;
 /// How many sorted runs are merged at once.

@@ -1,5 +1,6 @@
 //! Moves records between partitions.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use bobbin_engine::{Grain, Link, Scope, ShuffleWriter, Site};
@@ -8,7 +9,7 @@ use crate::data::Code;
 use crate::partitioner::{Layout, Router};
 use crate::step::{Args, Handle, Step};
 use crate::stream::{self, Stream};
-use crate::{Context, Data, Key, Rdd, Records, codec};
+use crate::{Context, Data, Key, Rdd, Records, codec, spill};
 
 /// The output of a map stage: records of type `T` for each of so many reducers.
 pub(crate) struct Shuffle<T> {
@@ -90,12 +91,41 @@ impl<T: Data> Rdd<T> {
 impl<K: Key, V: Data> Rdd<(K, V)> {
     /// Sends each pair to its key's partition.
     pub(crate) fn shuffle(&self, site: Site, layout: &Layout) -> Shuffle<(K, V)> {
+        self.shuffle_as(site, layout, |pair, out| codec::encode(pair, out))
+    }
+
+    fn shuffle_as(
+        &self,
+        site: Site,
+        layout: &Layout,
+        encode: impl Fn(&(K, V), &mut Vec<u8>) + Code,
+    ) -> Shuffle<(K, V)> {
         let step = Step::after(self, site).grain(Grain::Record);
         let step = layout.attach(step, self.context(), site);
-        Shuffle::new(self.context(), (site, step), layout.partitions, |scope, reducers, writer| {
+        let write = move |scope: &Scope, reducers, writer: &mut ShuffleWriter| {
             let router = Router::<K>::open(scope, 1, reducers);
             Records::<(K, V)>::new(stream::parent(scope, 0))
-                .for_each_ref(|pair| codec::encode(pair, writer.record(router.route(&pair.0))));
+                .for_each_ref(|pair| encode(pair, writer.record(router.route(&pair.0))));
+        };
+        Shuffle::new(self.context(), (site, step), layout.partitions, write)
+    }
+
+    /// Each partition under `layout`, in the order of its keys.
+    pub(crate) fn ordered(
+        &self,
+        site: Site,
+        layout: &Layout,
+        compare: impl Fn(&K, &K) -> Ordering + Code,
+    ) -> Self {
+        if const { spill::is_worth_packing::<V>() } && !self.has_layout(layout) {
+            let packed = self.shuffle_as(site, layout, |pair, out| spill::pack(pair, out));
+            let sorted = packed.reader().rdd(&Args::none(), move |_, scope| {
+                spill::sort_packed(scope.task(), scope.shuffled(), compare)
+            });
+            return sorted.laid_out(Some(layout.clone()));
+        }
+        self.by_key(site, layout, move |scope, pairs| {
+            spill::sort(scope.task(), pairs, move |a, b| compare(&a.0, &b.0))
         })
     }
 

@@ -124,7 +124,8 @@ impl<I: Iterator> Iterator for Batched<I> {
         while batch.len() < most && gauge.grown() < BATCH_BYTES {
             let step = batch.len().clamp(1, BATCH_STEP).min(most - batch.len());
             let wanted = batch.len() + step;
-            batch.extend(records.by_ref().take(step));
+            // Unlike `extend`, this lets a `flat_map` run each inner iterator as a plain loop.
+            records.by_ref().take(step).for_each(|record| batch.push(record));
             if batch.len() < wanted || records.size_hint().1 == Some(0) {
                 self.0 = None;
                 break;

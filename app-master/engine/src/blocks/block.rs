@@ -50,6 +50,10 @@ impl BlockBuffer {
         self.records
     }
 
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve_exact(bytes.saturating_sub(self.bytes.len()));
+    }
+
     pub(super) fn clear(&mut self) {
         self.bytes.clear();
         self.records = 0;
@@ -70,6 +74,11 @@ impl BlockBuffer {
         let checksum = checksum(&[&header[4..], &body]);
         header[..4].copy_from_slice(&checksum);
         Ok((header, body))
+    }
+
+    /// The most bytes that it takes when it is sealed, if it has any record.
+    pub(super) fn sealed_len(&self) -> usize {
+        if self.is_empty() { 0 } else { HEADER_BYTES + self.bytes.len() }
     }
 
     /// lz4 costs more than writing and sending do, unless it saves half.

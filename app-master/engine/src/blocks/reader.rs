@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 
+use bytes::Bytes;
+
 use super::Block;
 use super::fetch::{Fetch, Miss, Request};
 use super::file::read_block;
@@ -24,11 +26,11 @@ pub struct Blocks {
     open: Option<(FileName, File)>,
 }
 
-#[derive(Clone, Copy)]
 struct Location {
     node: NodeId,
     file: FileName,
     range: (u64, u32),
+    carried: Option<Bytes>,
 }
 
 /// Consecutive blocks, and one request to each other node that has some of them.
@@ -40,8 +42,13 @@ struct Window {
 impl Blocks {
     pub(crate) fn new(task: Task, files: &[Stored], holder: Option<ExecutorId>) -> Self {
         let locations = |stored: &Stored| {
-            let Stored { node, file, ranges } = stored.clone();
-            ranges.into_iter().map(move |range| Location { node, file, range })
+            let Stored { node, file, ranges, mut carried } = stored.clone();
+            ranges.into_iter().map(move |range| Location {
+                node,
+                file,
+                range,
+                carried: carried.take(),
+            })
         };
         let unasked = files.iter().flat_map(locations).collect();
         Self { task, holder, unasked, windows: VecDeque::new(), open: None }
@@ -54,17 +61,20 @@ impl Blocks {
             && blocks.len() < FETCH_WINDOW_RANGES
             && let Some(at) = self.unasked.pop_front()
         {
-            blocks.push_back(at);
-            if at.node != self.task.node_id() {
+            if at.node != self.task.node_id() && at.carried.is_none() {
                 bytes += u64::from(at.range.1);
                 requests.entry(at.node).or_default().push_back((at.file, at.range));
             }
+            blocks.push_back(at);
         }
         let fetch = |(node, request)| (node, self.task.fetch(node, request));
         Window { blocks, fetches: requests.into_iter().map(fetch).collect() }
     }
 
-    fn read_here(&mut self, at: Location) -> Result<Block, String> {
+    fn read_here(&mut self, at: &Location) -> Result<Block, String> {
+        if let Some(block) = &at.carried {
+            return Block::open(block.to_vec());
+        }
         let path = || self.task.folder().join(at.file.path());
         let file = match self.open.take() {
             Some((name, file)) if name == at.file => file,
@@ -86,16 +96,17 @@ impl Iterator for Blocks {
         let window = self.windows.front_mut()?;
         let at = window.blocks.pop_front()?;
         let task = self.task.clone();
-        let fetched = window.fetches.get_mut(&at.node).map(|fetch| task.fetching(|| fetch.next()));
+        let fetch = window.fetches.get_mut(&at.node).filter(|_| at.carried.is_none());
+        let fetched = fetch.map(|fetch| task.fetching(|| fetch.next()));
         self.task.stop_if_cancelled();
         if self.holder.is_none() {
-            self.task.measure(|metrics| match fetched {
-                Some(_) => metrics.shuffle_bytes_remote += u64::from(at.range.1),
-                None => metrics.shuffle_bytes_local += u64::from(at.range.1),
+            self.task.measure(|metrics| match at.node == task.node_id() {
+                false => metrics.shuffle_bytes_remote += u64::from(at.range.1),
+                true => metrics.shuffle_bytes_local += u64::from(at.range.1),
             });
         }
         let block = match fetched {
-            None => task.fetching(|| self.read_here(at)),
+            None => task.fetching(|| self.read_here(&at)),
             Some(Ok(bytes)) => Block::open(bytes),
             Some(Err(Miss::Gone(reason))) => Err(reason),
             Some(Err(Miss::Silent(reason))) => interrupt(Failure::Unreachable(at.node, reason)),

@@ -158,7 +158,7 @@ impl Dag {
         }
         let size = if let Output::Value(value) = &output { value.len() as u64 } else { 0 };
         let differs = match output {
-            Output::Shuffle(_, digest) => {
+            Output::Shuffle(_, digest) | Output::Carried(_, digest) => {
                 part.digest.replace(digest).is_some_and(|it| it != digest)
             }
             Output::Value(_) => false,

@@ -89,7 +89,9 @@ pub(crate) struct Dag {
     now: Duration,
     scheduler: Box<dyn TaskScheduler>,
     result_limit: u64,
-    /// The size of the indexes of all map outputs.
+    /// The most output of one map task that it carries itself.
+    carried_bytes: u32,
+    /// The size of the indexes of all map outputs, and of those that it carries.
     index_bytes: u64,
     /// Why no job can run any more.
     closed: Option<Error>,
@@ -128,11 +130,17 @@ impl Dag {
             now: Duration::ZERO,
             scheduler,
             result_limit,
+            carried_bytes: 0,
             index_bytes: 0,
             closed: None,
             next: Counters::default(),
             effects: Vec::new(),
         }
+    }
+
+    /// Has map outputs of up to this size sent along with the tasks that read them.
+    pub(crate) fn carrying(self, carried_bytes: u32) -> Self {
+        Self { carried_bytes, ..self }
     }
 
     /// Says what time it is for the events that follow.

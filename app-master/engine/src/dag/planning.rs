@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Dag;
 use super::stage::Stage;
 use crate::ids::{self, RddId, StageId};
+use crate::limits::{CARRIED_MAPS, CARRIED_SHARE, INDEX_TO_RESULTS};
 use crate::wire::{Parent, Plan, Step};
 use crate::{Error, Link};
 
@@ -96,6 +97,10 @@ impl Dag {
             Step { rdd, partitions: recipe.partitions, storage, code, parents }
         };
         let steps = members.iter().map(&mut step).collect();
-        Plan { steps, depth: depths.last().copied().unwrap_or_default() }
+        let room = (self.result_limit * INDEX_TO_RESULTS) as f64 * CARRIED_SHARE;
+        let carries =
+            self.lineage[sink].partitions <= CARRIED_MAPS && self.index_bytes < room as u64;
+        let carried_bytes = if carries { self.carried_bytes } else { 0 };
+        Plan { steps, depth: depths.last().copied().unwrap_or_default(), carried_bytes }
     }
 }

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+
 use crate::ids::{BlockId, ExecutorId, JobId, NodeId, PlanId, RddId, TaskId};
 use crate::wire::{Extent, FileName, Output, Plan, Stored};
 
@@ -78,11 +80,14 @@ pub(super) enum PartState {
 }
 
 impl PartState {
-    /// What the master holds of the index of its shuffle file.
+    /// What the master holds of its shuffle output.
     pub(super) fn index_bytes(&self) -> u64 {
         match self {
             Self::Done { output: Output::Shuffle(extents, _), .. } => {
                 size_of_val(&extents[..]) as u64
+            }
+            Self::Done { output: Output::Carried(blocks, _), .. } => {
+                blocks.iter().map(|block| (size_of_val(block) + block.1.len()) as u64).sum()
             }
             _ => 0,
         }
@@ -113,13 +118,23 @@ impl Part {
         &rest[..rest.iter().take_while(|extent| extent.partition == reducer).count()]
     }
 
+    /// The block that the master carries from this map task to one reducer.
+    fn carried(&self, reducer: u32) -> Option<&Bytes> {
+        let PartState::Done { output: Output::Carried(all, _), .. } = &self.state else {
+            return None;
+        };
+        Some(&all[all.binary_search_by_key(&reducer, |block| block.0).ok()?].1)
+    }
+
+    /// How much it has in a file for one reducer. What is carried is too little to count.
     pub(super) fn bytes_for(&self, reducer: u32) -> u64 {
         self.extents(reducer).iter().map(|extent| u64::from(extent.len)).sum()
     }
 
-    /// The node that has its output.
+    /// The node that has its output, if one does.
     pub(super) fn node(&self) -> Option<NodeId> {
         match self.state {
+            PartState::Done { output: Output::Carried(..), .. } => None,
             PartState::Done { node, .. } => Some(node),
             _ => None,
         }
@@ -161,10 +176,14 @@ impl Stage {
     pub(super) fn outputs_for(&self, reducer: u32, maps: Range<usize>) -> Vec<Stored> {
         let stored = |part: &Part| {
             let PartState::Done { task, node, .. } = part.state else { return None };
-            let ranges: Vec<_> =
-                part.extents(reducer).iter().map(|at| (at.offset, at.len)).collect();
+            let carried = part.carried(reducer).cloned();
+            let ranges = match &carried {
+                Some(block) => vec![(0, block.len() as u32)],
+                None => part.extents(reducer).iter().map(|at| (at.offset, at.len)).collect(),
+            };
             let block = BlockId { rdd: self.sink, partition: part.partition };
-            (!ranges.is_empty()).then_some(Stored { node, file: FileName { block, task }, ranges })
+            let file = FileName { block, task };
+            (!ranges.is_empty()).then_some(Stored { node, file, ranges, carried })
         };
         self.parts[maps].iter().filter_map(stored).collect()
     }

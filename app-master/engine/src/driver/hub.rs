@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use bobbin_history::{Figures, Journal, Tally};
 use bobbin_protocol::messages::{Activity, Progress};
-use bobbin_scheduler_plugins::task::TaskScheduler;
 use tokio::sync::{Notify, watch};
 
 use super::staffing::Staffing;
@@ -51,9 +50,9 @@ impl State {
 }
 
 impl Hub {
-    pub(super) fn new(scheduler: Box<dyn TaskScheduler>, result_limit: u64) -> Self {
+    pub(super) fn new(dag: Dag) -> Self {
         let state = State {
-            dag: Dag::new(scheduler, result_limit),
+            dag,
             links: BTreeMap::new(),
             waiters: BTreeMap::new(),
             staffing: Staffing::new(),

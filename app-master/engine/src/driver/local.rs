@@ -72,7 +72,7 @@ fn start(
         outbox: Box::new(move |message| master.change(|state| state.dag.receive(ID, message))),
     })?;
     let link = executor.clone();
-    hub.change(|state| state.links.insert(ID, Box::new(move |message| link.receive(message))));
+    hub.change(|state| state.links.insert(ID, Box::new(move |message| link.receive([message]))));
     Ok((executor, folder, lock))
 }
 

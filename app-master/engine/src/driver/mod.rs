@@ -17,7 +17,8 @@ use bobbin_scheduler_plugins::task::TaskScheduler;
 use bytes::Bytes;
 use tokio::sync::oneshot;
 
-use crate::limits::{FAREWELL, LOCAL_MEMORY_SHARE, RESULT_SHARE};
+use crate::dag::Dag;
+use crate::limits::{CARRIED_BYTES, FAREWELL, LOCAL_MEMORY_SHARE, RESULT_SHARE};
 use crate::settings::Settings;
 use crate::sync::lock;
 use crate::{Error, JobOutput, JobRequest, RddId, Recipe, Storage, link, memory};
@@ -54,7 +55,9 @@ impl Driver {
         }
         let own = container.as_ref().map(|own| own.resources.memory.0).filter(|&bytes| bytes > 0);
         let own = own.unwrap_or((memory::of_machine() as f64 * LOCAL_MEMORY_SHARE) as u64);
-        let hub = Arc::new(Hub::new(scheduler, (own as f64 * RESULT_SHARE) as u64));
+        let dag = Dag::new(scheduler, (own as f64 * RESULT_SHARE) as u64)
+            .carrying(settings.carried_shuffle.map_or(CARRIED_BYTES, u32::from));
+        let hub = Arc::new(Hub::new(dag));
         let submit_dir =
             std::path::absolute(settings.submit_dir.as_deref().unwrap_or(".".as_ref()));
         let submit_dir = submit_dir

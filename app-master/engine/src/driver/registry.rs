@@ -1,14 +1,14 @@
 //! Admits executors, and carries their messages.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use bobbin_protocol::{BlobHash, Incoming, Listener, Refusal, RefusalKind, Role};
+use bobbin_protocol::{Incoming, Listener, Refusal, RefusalKind, Role};
 use tokio::sync::mpsc;
 
 use super::session::Master;
 use crate::Error;
 use crate::dag::Fault;
-use crate::link::{own_hash, pump};
+use crate::link::{OWN_HASH, pump};
 use crate::wire::{Register, Seat, ToExecutor, ToMaster};
 
 pub(super) async fn serve(master: &Arc<Master>, listener: &Listener) {
@@ -39,7 +39,8 @@ async fn attend(master: Arc<Master>, incoming: Incoming) -> Option<()> {
     };
     let session = async {
         sender.reply(Ok(seat)).await?;
-        pump(sender, receiver, outgoing, receive).await
+        let can_wait = |message: &_| matches!(message, ToExecutor::DropPlan(_));
+        pump(sender, receiver, outgoing, can_wait, receive).await
     };
     let cause = session.await.err().map_or("it hung up".to_owned(), |cause| cause.to_string());
     // Usually the RM has said by now how it ended.
@@ -58,8 +59,7 @@ fn admit(
     Register { executor, binary, node, cores }: Register,
     link: mpsc::UnboundedSender<ToExecutor>,
 ) -> Result<Seat, Error> {
-    static OWN: OnceLock<Result<BlobHash, Error>> = OnceLock::new();
-    if binary != OWN.get_or_init(own_hash).clone()? {
+    if binary != OWN_HASH.clone()? {
         return Err(Error::new(
             "the driver runs another binary than the one that was submitted: submit it again",
         ));

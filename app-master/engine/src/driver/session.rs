@@ -40,6 +40,7 @@ pub(super) async fn run(
     ready: Ready,
     stopping: oneshot::Receiver<()>,
 ) {
+    crate::link::start_hashing();
     let (rm, events, listener) = match join(&own).await {
         Ok(joined) => joined,
         Err(cause) => {

@@ -60,6 +60,8 @@ type Chore = Box<dyn FnOnce(&Executor) + Send>;
 #[derive(Default)]
 struct State {
     plans: BTreeMap<PlanId, Arc<Program>>,
+    /// Plans to drop. A slot that is about to wake does that, or else the janitor.
+    spent: Vec<Arc<Program>>,
     queue: VecDeque<Work>,
     cancels: BTreeMap<TaskId, Arc<SetOnce<()>>>,
     questions: BTreeMap<u64, mpsc::Sender<Answer>>,
@@ -107,9 +109,21 @@ impl Executor {
         Ok(executor)
     }
 
-    /// Takes a message from the master. It never blocks, and runs no user code.
-    pub(crate) fn receive(&self, message: ToExecutor) {
+    /// Takes messages from the master. It never blocks, and runs no user code.
+    pub(crate) fn receive(&self, messages: impl IntoIterator<Item = ToExecutor>) {
         let mut state = lock(&self.state);
+        let queued = state.queue.len();
+        messages.into_iter().for_each(|message| self.take(&mut state, message));
+        let launches = state.queue.len() - queued;
+        if launches == 0 && !state.spent.is_empty() {
+            let spent = std::mem::take(&mut state.spent);
+            state.delegate(move |_| drop(spent));
+        }
+        drop(state);
+        (0..launches).for_each(|_| self.work.notify_one());
+    }
+
+    fn take(&self, state: &mut State, message: ToExecutor) {
         match message {
             ToExecutor::Nodes(nodes) => {
                 if let Some(fetcher) = &self.setup.fetcher {
@@ -120,16 +134,11 @@ impl Executor {
                 let loaded = plan.steps.iter().map(|_| OnceLock::new()).collect();
                 state.plans.insert(id, Arc::new(Program { plan, loaded }));
             }
-            ToExecutor::DropPlan(id) => {
-                let program = state.plans.remove(&id);
-                state.delegate(move |_| drop(program));
-            }
+            ToExecutor::DropPlan(id) => state.spent.extend(state.plans.remove(&id)),
             ToExecutor::Launch(wire::Launch { plan, tasks }) => {
                 let (launch, program) = (tasks[0].id, state.plans[&plan].clone());
                 let cancelled = state.cancels.entry(launch).or_default().clone();
                 state.queue.push_back(Work { launch, program, tasks, cancelled });
-                drop(state);
-                self.work.notify_one();
             }
             ToExecutor::Cancel(launch) => drop(state.cancels.get(&launch).map(|flag| flag.set(()))),
             ToExecutor::Forget(rdds) => {

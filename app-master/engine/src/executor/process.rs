@@ -10,7 +10,7 @@ use super::{Executor, Setup};
 use crate::Error;
 use crate::blocks::Fetcher;
 use crate::ids::ExecutorId;
-use crate::link::{own_hash, pump, runtime};
+use crate::link::{OWN_HASH, pump, runtime, start_hashing};
 use crate::wire::{Failure, Register, ToExecutor, ToMaster};
 
 /// Serves the master at `master`, on this thread and its own.
@@ -24,6 +24,7 @@ async fn session(
     context: &ContainerContext,
     master: SocketAddr,
 ) -> Result<(), Box<dyn std::error::Error>> {
+    start_hashing();
     let node = context.node.as_ref().ok_or("it is not on a node")?;
     let (attempt, id) = (context.id.attempt, ExecutorId(context.id.number));
     let folder = format!("attempt-{}", attempt.number);
@@ -31,7 +32,7 @@ async fn session(
 
     let dialer = Dialer::new(&context.profile)?;
     let connection = dialer.dial(master, Role::Attempt(attempt)).await?;
-    let (binary, cores) = (own_hash()?, context.resources.cores);
+    let (binary, cores) = (OWN_HASH.clone()?, context.resources.cores);
     let register = Register { executor: id, binary, node: node.name.clone(), cores };
     let (sender, mut receiver) = connection.open(&register).await?;
     let seat = receiver.reply().await?;
@@ -50,9 +51,8 @@ async fn session(
             let _ = outbox.send(message);
         }),
     })?;
-    let receive =
-        |messages: Vec<ToExecutor>| messages.into_iter().for_each(|one| executor.receive(one));
-    match pump(sender, receiver, outgoing, receive).await {
+    let receive = |messages: Vec<ToExecutor>| executor.receive(messages);
+    match pump(sender, receiver, outgoing, |_| false, receive).await {
         // That is how a master says that it has finished.
         Err(error) if !error.is_transient() => Err(error.into()),
         _ => Ok(()),

@@ -117,7 +117,8 @@ impl Scope {
     /// Begins its output, as a sink that writes a shuffle of so many partitions.
     pub fn shuffle_writer(&self, partitions: usize) -> ShuffleWriter {
         let path = self.task.folder().join(self.file().path());
-        ShuffleWriter::new(self.task.clone(), path, partitions)
+        let carried_bytes = self.task.0.program.plan.carried_bytes;
+        ShuffleWriter::new(self.task.clone(), path, partitions, carried_bytes as usize)
     }
 }
 

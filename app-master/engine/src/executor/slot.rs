@@ -4,7 +4,7 @@ use std::sync::{Arc, PoisonError};
 use std::thread;
 use std::time::Instant;
 
-use super::{Executor, Task, Work};
+use super::{Executor, Task, Work, failure};
 use crate::limits::{LAUNCH_BYTES, LAUNCH_SLICE, STACK_BYTES, STACK_LEVEL_BYTES};
 use crate::memory;
 use crate::sync::lock;
@@ -25,7 +25,12 @@ pub(super) fn run(executor: Arc<Executor>) {
 fn next(executor: &Executor) -> Option<Work> {
     let idle = |state: &mut super::State| state.queue.is_empty() && state.janitor.is_some();
     let state = executor.work.wait_while(lock(&executor.state), idle);
-    state.unwrap_or_else(PoisonError::into_inner).queue.pop_front()
+    let mut state = state.unwrap_or_else(PoisonError::into_inner);
+    let (work, spent) = (state.queue.pop_front(), std::mem::take(&mut state.spent));
+    drop(state);
+    // A plan holds a user's values, whose drop may panic.
+    let _ = failure::attempt(|| drop(spent));
+    work
 }
 
 /// Each operator pulls on its parent, so a deep plan gets a thread with a stack to match.

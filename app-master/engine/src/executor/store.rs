@@ -104,7 +104,7 @@ impl Store {
     fn write(&self, file: FileName, write: impl FnOnce(&mut BlockFile)) -> Stored {
         let mut blocks = BlockFile::create(self.folder.join(file.path()));
         write(&mut blocks);
-        Stored { node: self.node, file, ranges: blocks.finish() }
+        Stored { node: self.node, file, ranges: blocks.finish(), carried: None }
     }
 
     fn insert(&self, mut entry: Entry) {

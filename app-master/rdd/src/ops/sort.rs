@@ -5,7 +5,7 @@ use bobbin_engine::Site;
 use crate::data::ship;
 use crate::partitioner::Layout;
 use crate::step::Args;
-use crate::{Closure, Data, Key, Partitioning, Rdd, spill};
+use crate::{Closure, Data, Key, Partitioning, Rdd};
 
 /// Which way a sort goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,12 +55,8 @@ impl<K: Key + Ord, V: Data> Rdd<(K, V)> {
 
     fn sorted_within(&self, site: Site, layout: &Layout, order: Order) -> Self {
         match order {
-            Order::Ascending => self.by_key(site, layout, |scope, pairs| {
-                spill::sort(scope.task(), pairs, |a, b| a.0.cmp(&b.0))
-            }),
-            Order::Descending => self.by_key(site, layout, |scope, pairs| {
-                spill::sort(scope.task(), pairs, |a, b| b.0.cmp(&a.0))
-            }),
+            Order::Ascending => self.ordered(site, layout, |a, b| a.cmp(b)),
+            Order::Descending => self.ordered(site, layout, |a, b| b.cmp(a)),
         }
     }
 }

@@ -5,14 +5,15 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use bobbin_engine::Task;
+use bobbin_engine::{Task, prefetch};
 
 use super::sort::Runs;
 use super::{Buckets, Budget, cogroup, sort};
 use crate::data::Code;
 use crate::limits::JOIN_LEVELS;
 use crate::stream::{self, Batch, Stream};
-use crate::{Data, Key, hash};
+use crate::table::Table;
+use crate::{Data, Key};
 
 /// Whether the records of the left and of the right side that match nothing are kept.
 pub(crate) type Keep = [bool; 2];
@@ -165,7 +166,7 @@ fn smaller<K: Key, V: Data, W: Data>(
 
 /// The values of each key are a chain through one vector, so a key costs no allocation.
 struct Index<K, W> {
-    chains: hash::Table<K, Chain>,
+    chains: Table<K, Chain>,
     values: Vec<(W, Option<usize>)>,
 }
 
@@ -177,15 +178,21 @@ struct Chain {
 
 impl<K: Key, W: Data> Index<K, W> {
     fn new(side: Side<(K, W)>) -> Self {
-        let (mut chains, mut values) = (hash::table(), Vec::with_capacity(side.count));
-        chains.reserve(side.count);
-        for (key, value) in side.all().flatten() {
-            let at = values.len();
-            values.push((value, None));
-            let chain = chains.entry(key).or_insert(Chain { first: at, last: at, matched: false });
-            if chain.last != at {
-                values[std::mem::replace(&mut chain.last, at)].1 = Some(at);
-            }
+        let mut chains = Table::<K, Chain>::with_capacity(side.count);
+        let mut values = Vec::with_capacity(side.count);
+        for batch in side.all() {
+            chains.visit(batch.into_vec(), |chains, found, key, value| {
+                let at = values.len();
+                values.push((value, None));
+                match found {
+                    Ok(key) => {
+                        values[std::mem::replace(&mut chains.value_mut(key).last, at)].1 = Some(at);
+                    }
+                    Err(vacancy) => {
+                        chains.insert(vacancy, key, Chain { first: at, last: at, matched: false });
+                    }
+                }
+            });
         }
         Self { chains, values }
     }
@@ -193,14 +200,14 @@ impl<K: Key, W: Data> Index<K, W> {
     fn into_unmatched(self) -> impl Iterator<Item = (K, W)> {
         let Self { chains, values } = self;
         let mut unmatched = Vec::new();
-        for (key, chain) in chains.values().enumerate().filter(|(_, chain)| !chain.matched) {
+        for (key, (_, chain)) in chains.entries().iter().enumerate().filter(|it| !it.1.1.matched) {
             let own = std::iter::successors(Some(chain.first), |at| values[*at].1);
             unmatched.extend(own.map(|at| (at, key)));
         }
         unmatched.sort_unstable();
-        unmatched.into_iter().map(move |(at, key)| {
-            (chains.get_index(key).expect("it is the table's").0.clone(), values[at].0.clone())
-        })
+        unmatched
+            .into_iter()
+            .map(move |(at, key)| (chains.entries()[key].0.clone(), values[at].0.clone()))
     }
 }
 
@@ -211,35 +218,37 @@ fn probe<K: Key, V: Data, W: Data, R: 'static>(
     row: impl Fn(Option<V>, Option<W>) -> R + Code,
 ) -> Stream<(K, R)> {
     let shared = Rc::new(RefCell::new(Some(Index::new(indexed))));
-    let (mut pairs, index) = (crate::Records::new(pairs), shared.clone());
-    let mut pending: Option<(K, V, usize)> = None;
-    let matches = std::iter::from_fn(move || {
-        let mut index = index.borrow_mut();
-        let index = index.as_mut()?;
-        let (key, value, at) = match pending.take() {
-            Some(pending) => pending,
-            None => loop {
-                let (key, value) = pairs.next()?;
-                match index.chains.get_mut(&key) {
-                    Some(chain) => {
-                        chain.matched = true;
-                        break (key, value, chain.first);
-                    }
-                    None if keep_pairs => return Some((key, row(Some(value), None))),
-                    None => {}
-                }
-            },
-        };
-        let (other, next) = &index.values[at];
-        pending = next.map(|next| (key.clone(), value.clone(), next));
-        Some((key, row(Some(value), Some(other.clone()))))
+    let index = shared.clone();
+    let matches = stream::expand(pairs, move |batch| {
+        let mut found = Vec::with_capacity(batch.len());
+        let mut held = index.borrow_mut();
+        let Index { chains, values } = held.as_mut().expect("it is taken after the last pair");
+        chains.visit(batch.into_vec(), |chains, at, key, value| match at {
+            Ok(at) => {
+                let chain = chains.value_mut(at);
+                chain.matched = true;
+                prefetch(&values[chain.first]);
+                found.push((key, value, Some(chain.first)));
+            }
+            Err(_) if keep_pairs => found.push((key, value, None)),
+            Err(_) => {}
+        });
+        let (mut found, mut pending, index) = (found.into_iter(), None, index.clone());
+        std::iter::from_fn(move || {
+            let (key, value, at): (K, V, _) = pending.take().or_else(|| found.next())?;
+            let Some(at) = at else { return Some((key, row(Some(value), None))) };
+            let index = index.borrow();
+            let (other, next): &(W, Option<usize>) = &index.as_ref()?.values[at];
+            pending = next.map(|next| (key.clone(), value.clone(), Some(next)));
+            Some((key, row(Some(value), Some(other.clone()))))
+        })
     });
     let unmatched = std::iter::once_with(move || shared.take().filter(|_| keep_indexed))
         .flatten()
         .flat_map(move |index| {
             stream::of(index.into_unmatched().map(move |(key, own)| (key, row(None, Some(own)))))
         });
-    Box::new(stream::of(matches).chain(unmatched))
+    Box::new(matches.chain(unmatched))
 }
 
 /// For keys that hashing does not part. Grouping makes headway whatever the hashes are.

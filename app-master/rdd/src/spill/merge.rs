@@ -6,14 +6,13 @@
 //! much memory there was.
 
 use bobbin_engine::{Memory, Task, fail};
-use indexmap::map::Entry;
 use serde::{Deserialize, Serialize};
 
-use super::combine::{Combiner, Sums, drain, drain_each};
+use super::combine::Combiner;
 use super::sort::Runs;
-use super::{Buckets, Budget, growth};
+use super::{Buckets, Budget, entries_of, table_for};
 use crate::stream::{self, Stream};
-use crate::{Data, Key, hash};
+use crate::{Data, Key};
 
 /// A combiner whose sum can be turned back into values.
 pub(crate) trait Merger<V>: Combiner<V> {
@@ -148,7 +147,8 @@ pub(crate) fn merge<K: Key, V: Data, M: Merger<V>>(
     let task = task.clone();
     let merged = std::iter::once_with(move || {
         let (table, rest) = pass(&task, pairs, 0, &merger, |rank, value| (rank, value));
-        drain(table).chain(rest.into_iter().flat_map(move |rest| spilled(&task, rest, &merger)))
+        stream::of(table)
+            .chain(rest.into_iter().flat_map(move |rest| spilled(&task, rest, &merger)))
     });
     Box::new(merged.flatten())
 }
@@ -164,10 +164,10 @@ fn spilled<K: Key, V: Data, M: Merger<V>>(
     while let Some((pairs, level)) = passes.pop() {
         let (mut table, rest) = pass(task, pairs, level, &ranked, |_, value| value);
         passes.extend(rest.into_iter().flat_map(Buckets::into_streams).map(|at| (at, level + 1)));
-        table.sort_unstable_by_key(|_, sum| sum.as_ref().map(|(rank, _)| *rank));
+        table.sort_unstable_by_key(|(_, (rank, _))| *rank);
         // Value by value, since the merge holds a record of each run, and groups may be large.
         runs.push_with(|emit| {
-            for (key, (rank, sum)) in drain_each(table) {
+            for (key, (rank, sum)) in table {
                 let mut key = Some(key);
                 M::split(sum, |value| emit((rank, key.take(), value)));
             }
@@ -191,38 +191,42 @@ fn pass<K: Key, V: Data, M: Merger<V>, S: Data>(
     level: u64,
     merger: &M,
     stored: impl Fn(u64, V) -> S,
-) -> (Sums<K, M::Sum>, Option<Buckets>) {
-    let (mut table, mut budget) = (hash::table(), Budget::new(task));
+) -> (Vec<(K, M::Sum)>, Option<Buckets>) {
+    // By the first batch, the operators before this one have done with their own tables.
+    let mut pairs = pairs.peekable();
+    if pairs.peek().is_none() {
+        return (Vec::new(), None);
+    }
+    let (mut table, mut budget) = (table_for::<(K, M), _, _>(task), Budget::new(task));
     let (mut rest, mut seen) = (None::<Buckets>, 0);
     for batch in pairs {
         let size = batch.len();
-        for ((key, value), rank) in batch.into_iter().zip(seen..) {
-            match (table.entry(key), &mut rest) {
-                (Entry::Occupied(mut slot), _) => merger.add_to(slot.get_mut(), value),
-                (Entry::Vacant(slot), None) => drop(slot.insert(Some(merger.first(value)))),
-                (Entry::Vacant(slot), Some(rest)) => rest.add(slot.key(), &stored(rank, value)),
+        table.reserve(if rest.is_none() { size } else { 0 });
+        table.visit(batch.into_vec(), |table, found, key, value| {
+            match (found, &mut rest) {
+                (Ok(at), _) => table.update(at, |sum| merger.add(sum, value)),
+                (Err(vacancy), None) => drop(table.insert(vacancy, key, merger.first(value))),
+                (Err(_), Some(rest)) => rest.add(&key, &stored(seen, value)),
             }
-        }
-        seen += size as u64;
+            seen += 1;
+        });
         // Admitting no more keys spares the table its next doubling.
-        if rest.is_none() && !table.is_empty() && budget.is_spent(growth(&table, size)) {
+        if rest.is_none() && !table.is_empty() && budget.is_spent(table.growth(size)) {
             rest = Some(Buckets::new(task, level));
         }
         while let Some(rest) = rest.as_mut().filter(|_| table.len() > 1 && budget.is_spent(0)) {
             let kept = table.len() - table.len().div_ceil(4);
-            for ((key, sum), rank) in drain_each(table.drain(kept..)).zip(kept as u64..) {
-                M::split(sum, |value| rest.add(&key, &stored(rank, value)));
-            }
-            // Shrinking copies it, which is only worth the room once it is mostly empty.
-            if table.len() < table.capacity() / 4 {
-                table.shrink_to_fit();
-            }
+            table.shed(kept, |shed| {
+                for ((key, sum), rank) in shed.zip(kept as u64..) {
+                    M::split(sum, |value| rest.add(&key, &stored(rank, value)));
+                }
+            });
         }
         if table.len() == 1 && budget.is_spent(0) {
             refuse_giant(task, budget.held());
         }
     }
-    (table, rest)
+    (entries_of::<(K, M), _, _>(table), rest)
 }
 
 /// A group is a `Vec`, so it can't spill. It is stopped short of being killed as it doubles.

@@ -3,17 +3,24 @@
 mod combine;
 mod join;
 mod merge;
+mod packed;
 mod replay;
 mod sort;
 
+use std::any::TypeId;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use bobbin_engine::{Gauge, Run, SpillFile, Task};
 
-use crate::limits::SPILL_FANOUT;
+use crate::limits::{GUESSED_TABLE_BYTES, GUESSED_TABLE_PARTS, SPILL_FANOUT};
 use crate::stream::{self, Stream};
+use crate::table::Table;
 use crate::{Data, Key, codec, hash};
 pub(crate) use combine::combine;
 pub(crate) use join::{Keep, join};
 pub(crate) use merge::{Grouping, Reducing, cogroup, merge};
+pub(crate) use packed::{is_worth_packing, pack, sort_packed};
 pub(crate) use replay::Replay;
 pub(crate) use sort::sort;
 
@@ -46,11 +53,25 @@ impl Budget {
     }
 }
 
-/// What a table must allocate, beside what it has, to take `more` entries.
-fn growth<K, V>(table: &hash::Table<K, V>, more: usize) -> usize {
-    const INDEX_BYTES: usize = 24;
-    let doubled = 2 * table.capacity() * (size_of::<(K, V)>() + INDEX_BYTES);
-    if table.len() + more > table.capacity() { doubled } else { 0 }
+thread_local! {
+    /// How many keys this slot's last table had, for each operator and side of a shuffle.
+    static LAST_KEYS: RefCell<BTreeMap<TypeId, usize>> = RefCell::default();
+}
+
+/// A table of the size that the operator `O` last needed, which spares it most of its growing. One
+/// that is too large costs time for one task, and little of that task's memory.
+fn table_for<O: 'static, K: Key, V>(task: &Task) -> Table<K, V> {
+    let keys = LAST_KEYS.with_borrow(|all| all.get(&TypeId::of::<O>()).copied().unwrap_or(0));
+    let room = (task.memory_share() / GUESSED_TABLE_PARTS).min(GUESSED_TABLE_BYTES);
+    Table::with_capacity((keys + keys / 8).min(room / Table::<K, V>::KEY_BYTES))
+}
+
+/// The entries of a table that [`table_for`] gave.
+fn entries_of<O: 'static, K, V>(table: Table<K, V>) -> Vec<(K, V)> {
+    if !table.is_empty() {
+        LAST_KEYS.with_borrow_mut(|all| all.insert(TypeId::of::<O>(), table.len()));
+    }
+    table.into_entries()
 }
 
 /// Pairs on disk, divided by a hash of their keys.

@@ -21,9 +21,7 @@ pub(crate) fn sort<T: Data>(
     let (mut held, mut budget) = (Vec::new(), Budget::new(task));
     let mut runs = Runs::new(task);
     for batch in records {
-        let doubling = if held.len() + batch.len() > held.capacity() { 2 * held.len() } else { 0 };
-        // Sorting borrows room for half of them.
-        if budget.is_spent(doubling.max(held.len() / 2) * size_of::<T>()) && !held.is_empty() {
+        if budget.is_spent(growth(&held, batch.len())) && !held.is_empty() {
             held.sort_by(compare);
             runs.push(std::mem::take(&mut held));
             budget.reset();
@@ -31,12 +29,18 @@ pub(crate) fn sort<T: Data>(
         held.append(&mut batch.into_vec());
     }
     held.sort_by(compare);
-    if runs.runs.is_empty() {
+    if runs.is_empty() {
         return stream::of(held);
     }
     // The last goes to disk too: a merge needs the room, and so does whatever reads it.
     runs.push(held);
     stream::of(runs.merge(compare))
+}
+
+/// What taking `more` records would allocate, or else sorting, which borrows room for half of them.
+pub(super) fn growth<T>(held: &Vec<T>, more: usize) -> usize {
+    let doubling = if held.len() + more > held.capacity() { 2 * held.len() } else { 0 };
+    doubling.max(held.len() / 2) * size_of::<T>()
 }
 
 /// Sorted runs on disk.
@@ -50,6 +54,10 @@ pub(super) struct Runs<T> {
 impl<T: Data> Runs<T> {
     pub(super) fn new(task: &Task) -> Self {
         Self { task: task.clone(), file: None, runs: Vec::new(), marker: PhantomData }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.runs.is_empty()
     }
 
     pub(super) fn push(&mut self, records: impl IntoIterator<Item = T>) {

@@ -169,3 +169,15 @@ fn spilling_does_not_change_the_order_of_a_partition() {
     assert!(roomy.1 == 0 && tight.1 > 0);
     assert!(roomy.0 == tight.0);
 }
+
+#[test]
+fn a_sort_of_values_that_stay_encoded_is_stable_at_any_length_and_on_disk() {
+    for (ctx, spills) in [(local(), false), (cramped(), true)] {
+        let pairs = ctx.range(0..6000, 3).map(|n| (n * 7 % 101, (n, "x".repeat(n as usize % 300))));
+        let mut expected = pairs.collect().unwrap();
+        expected.sort_by_key(|pair| std::cmp::Reverse(pair.0));
+        let ranked = pairs.shuffle_into(2).sort_by_key(Order::Descending);
+        assert!(ranked.collect().unwrap() == expected);
+        assert_eq!(ctx.last_job().unwrap().spilled_bytes > 0, spills);
+    }
+}

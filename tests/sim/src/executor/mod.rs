@@ -159,7 +159,7 @@ impl Executor {
                 let stored = self.cache.get(&block).map(|&(value, task)| {
                     let file = FileName { block, task };
                     machine.disk.files.insert((attempt, file), vec![Some(value)]);
-                    Stored { node: seat.node, file, ranges: vec![(0, 8)] }
+                    Stored { node: seat.node, file, ranges: vec![(0, 8)], carried: None }
                 });
                 self.say(ToMaster::Exported(ticket, stored), net);
             }

@@ -10,7 +10,7 @@ use crate::ids::{BlockId, ExecutorId, TaskId};
 use crate::limits::FETCH_PATIENCE;
 use crate::machine::Machine;
 use crate::net::{Net, Peer};
-use crate::program::{ACCUMULATOR, Op, deal, encode, mark};
+use crate::program::{ACCUMULATOR, Op, deal, decode, encode, mark};
 use crate::wire::{
     Answer, Extent, Failure, FileName, Held, Input, Output, Parent, Question, Report, Stored, Task,
     ToMaster,
@@ -92,6 +92,13 @@ impl Try<'_> {
         };
         let shares = deal(value, reducers, if steady { 0 } else { self.net.dice.any() });
         let digest = shares.iter().copied().fold(0, mix) as u32;
+        if self.work.plan.carried_bytes > 0 && self.net.dice.one_in(4) {
+            self.net.count("outputs carried");
+            return Ok(Output::Carried(
+                (0..).zip(shares.into_iter().map(encode)).collect(),
+                digest,
+            ));
+        }
         let file = FileName { block: BlockId { rdd, partition }, task: self.task.id };
         let blocks = shares.into_iter().map(Some).collect();
         self.machines[here].disk.files.insert((self.executor.id.attempt, file), blocks);
@@ -147,6 +154,9 @@ impl Try<'_> {
     }
 
     fn fetch(&self, stored: &Stored, failure: impl Fn(&str) -> Failure) -> Result<u64, Halt> {
+        if let Some(block) = &stored.carried {
+            return Ok(decode(block));
+        }
         let (executor, fail) = (&*self.executor, |why| Halt::Failed(failure(why)));
         let mut node = executor.pid.node;
         if executor.seat.is_some_and(|seat| seat.node != stored.node) {

@@ -80,7 +80,8 @@ pub(crate) enum Chore {
 
 impl Master {
     pub(crate) fn start(pid: Pid, launch: Launch, program: Rc<Program>, net: &mut Net) -> Self {
-        let mut dag = Dag::new(built_in(program.scheduler, None).unwrap(), 1 << 20);
+        let mut dag =
+            Dag::new(built_in(program.scheduler, None).unwrap(), 1 << 20).carrying(1 << 10);
         for rdd in &program.rdds {
             let id = dag.define(rdd.recipe());
             dag.persist(id, rdd.cached.then_some(Storage::Memory));

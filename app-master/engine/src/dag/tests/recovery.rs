@@ -1,8 +1,9 @@
 //! Lost outputs are computed again, and nothing else is.
 
-use super::rig::Rig;
+use super::rig::{Rig, report};
 use crate::dag::Fault;
 use crate::ids::{ExecutorId, JobId, RddId};
+use crate::wire::{Input, Output};
 
 /// A job whose two map tasks have run on `a` and `b`, and whose reducers are running.
 fn reducing(reducers: u32) -> (Rig, JobId, RddId, RddId) {
@@ -216,4 +217,20 @@ fn a_cached_copy_spares_the_shuffle_behind_it() {
     rig.miss(sink, 0, 0);
     assert_eq!(rig.drain(None), [(second, 0), (sink, 0)]);
     rig.assert_whole(job, 1);
+}
+
+#[test]
+fn an_output_that_the_master_carries_outlives_its_node() {
+    let mut rig = Rig::new(&["a"], 1);
+    let source = rig.source(1);
+    let (write, read) = rig.shuffle(source, 2);
+    let (job, sink) = rig.submit(read, None);
+    let output = Output::Carried(vec![(0, "x".into()), (1, "y".into())], 0);
+    rig.end(&rig.given(write, 0), vec![report(Ok(output))], None);
+    rig.lose_node("a");
+    rig.join("b", 2);
+    let Input::Shuffle(maps) = &rig.given(sink, 1).task.inputs[0].1 else { panic!() };
+    assert_eq!(maps[0].carried, Some("y".into()));
+    assert_eq!(rig.drain(None).len(), 2);
+    rig.assert_whole(job, 2);
 }
