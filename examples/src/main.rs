@@ -69,7 +69,7 @@ fn main() -> ExitCode {
         ctx.wait_for_executors()?;
         let started = Instant::now();
         example(ctx, &args)?;
-        eprintln!("seconds {:.3}", started.elapsed().as_secs_f64());
+        eprintln!("seconds {:.4}", started.elapsed().as_secs_f64());
         Ok(())
     })
 }
