@@ -1,5 +1,7 @@
 //! The HTTP server of the resource manager and of each node manager: its socket, HTTPS, its bounds,
 //! the headers of every answer, and what is known of a request before its token is looked at.
+//!
+//! This crate serves Bobbin's own programs, and its API is not promised.
 
 mod arrival;
 mod flags;

@@ -14,6 +14,8 @@ mod error;
 mod frame;
 mod identity;
 mod ids;
+// What is hidden here serves Bobbin's own programs, and is not promised.
+#[doc(hidden)]
 pub mod limits;
 pub mod messages;
 mod peers;
@@ -24,10 +26,12 @@ mod transport;
 mod validity;
 
 #[cfg(feature = "authority")]
+#[doc(hidden)]
 pub use authority::{Authority, AuthorityError};
 pub use client::{LogReader, MasterSession, NodeClient, RangeReader, RmClient, Watch, master};
 pub use container::{CONTEXT_VARIABLE, ContainerContext, HostNode};
 pub use error::{Error, Refusal, RefusalKind};
+#[doc(hidden)]
 pub use frame::{Receiver, Sender};
 pub use identity::{Credential, Role};
 pub use ids::{AppId, AttemptId, BlobHash, ContainerId, NodeName, ParseError};
@@ -35,7 +39,9 @@ pub use ids::{AppId, AttemptId, BlobHash, ContainerId, NodeName, ParseError};
 pub use peers::{Peers, Ticket};
 pub use profile::{Profile, state_dir};
 pub use resources::{Cores, Memory, Resources};
-pub use transport::{Connection, Dialer, Incoming, Listener, local_ip_towards};
+pub use transport::Dialer;
+#[doc(hidden)]
+pub use transport::{Connection, Incoming, Listener, local_ip_towards};
 pub use validity::Validity;
 
 #[cfg(doctest)]
