@@ -1,6 +1,6 @@
 //! Bobbin's resource manager (RM): it stores applications, and places their containers on nodes.
 //!
-//! [`cluster`] decides, with no socket, disk or clock of its own, and [`Server`] does what it says.
+//! Its core decides, with no socket, disk or clock of its own, and [`Server`] does what that says.
 //! An operator's own [`QueuePolicy`] needs only a `main` of its own:
 //!
 //! ```no_run
@@ -30,12 +30,16 @@ mod archive;
 mod backup;
 mod blobs;
 mod cli;
+// This and `limits` are public only for the tests, the simulator and the benchmarks. Any release
+// may change them.
+#[doc(hidden)]
 pub mod cluster;
 mod config;
 #[cfg(any(test, fuzzing))]
 mod decoders;
 mod folder;
 mod job_history;
+#[doc(hidden)]
 pub mod limits;
 mod metrics;
 mod roster;
