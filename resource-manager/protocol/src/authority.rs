@@ -30,7 +30,7 @@ pub struct Authority {
 impl Authority {
     /// Makes a new cluster's authority.
     pub fn generate() -> Result<Self, AuthorityError> {
-        let (key, validity) = (KeyPair::generate()?, Validity::from_now(AUTHORITY_LIFETIME));
+        let (key, validity) = (new_key()?, Validity::from_now(AUTHORITY_LIFETIME));
         let params = authority_params(validity)?;
         let certificate = params.self_signed(&key)?.pem();
         Ok(Self { issuer: Issuer::new(params, key), certificate, validity })
@@ -88,13 +88,19 @@ impl Authority {
             let cure = "it has expired: make a new one, as docs/users.md says";
             return Err(AuthorityError(cure.to_owned()));
         }
-        let (key, expires_at) = (KeyPair::generate()?, validity.expires_at.min(self.expires_at()));
+        let (key, expires_at) = (new_key()?, validity.expires_at.min(self.expires_at()));
         let params = CertificateParams::new([role.dns_name()])?;
         let mut params = dated(params, &role.to_string(), Validity { expires_at, ..validity })?;
         params.extended_key_usages = uses;
         let certificate = params.signed_by(&key, &self.issuer)?.pem();
         Ok(Credential { certificate, key: key.serialize_pem() })
     }
+}
+
+/// P-256 is as strong as the key exchange and the cipher. rcgen's default is P-384, which ring
+/// computes so slowly that it would be most of a handshake and of a container's start.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 /// The subject here is part of every stored authority: issued certificates name it as their issuer.
@@ -117,4 +123,27 @@ fn dated(
     params.subject_alt_names.push(SanType::URI(validity.uri().try_into()?));
     params.distinguished_name.push(DnType::CommonName, subject);
     Ok(params)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Dialer, Listener};
+
+    #[tokio::test]
+    async fn a_stored_authority_on_another_curve_issues_credentials_that_connect() {
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
+        let params = authority_params(Validity::from_now(DAY)).unwrap();
+        let certificate = params.self_signed(&key).unwrap().pem();
+        let authority = Authority::open(&Credential { certificate, key: key.serialize_pem() });
+        let profile = authority.unwrap().profile(&Role::Node, Vec::new()).unwrap();
+        let issued = KeyPair::from_pem(&profile.credential.key).unwrap();
+        assert_eq!(issued.algorithm(), &rcgen::PKCS_ECDSA_P256_SHA256);
+
+        let listener = Listener::bind(([127, 0, 0, 1], 0).into(), &profile).unwrap();
+        let dialer = Dialer::new(&profile).unwrap();
+        let accept = async { listener.accept().await.unwrap().handshake().await.unwrap() };
+        let (dialled, accepted) = tokio::join!(dialer.dial(listener.address(), Role::Node), accept);
+        assert_eq!((dialled.unwrap().peer(), accepted.peer()), (&Role::Node, &Role::Node));
+    }
 }

@@ -128,6 +128,7 @@ async fn write(
 ) -> Result<(), Error> {
     let (mut digest, mut to_node) = (services.tokens.read_only.digest(), false);
     digest.mark_changed();
+    let mut issued = None;
     loop {
         let message = tokio::select! {
             biased;
@@ -143,11 +144,17 @@ async fn write(
         while let (Message::App(_), false) = (&message, messages.is_empty()) {
             message = messages.try_recv().unwrap_or(message);
         }
-        send(services, &mut sender, message).await?;
+        send(services, &mut sender, message, &mut issued).await?;
     }
 }
 
-async fn send(services: &Services, sender: &mut Sender, message: Message) -> Result<(), Error> {
+/// `issued` is the credential of the stream's last launch, which the next often needs too.
+async fn send(
+    services: &Services,
+    sender: &mut Sender,
+    message: Message,
+    issued: &mut Option<(AttemptId, Credential)>,
+) -> Result<(), Error> {
     match message {
         Message::Refused(refusal) => sender.refuse(refusal).await,
         Message::Done => sender.reply(Ok(())).await,
@@ -167,7 +174,10 @@ async fn send(services: &Services, sender: &mut Sender, message: Message) -> Res
         Message::ToMaster(message) => sender.send(&message).await,
         Message::ToNode(message) => sender.send(&message).await,
         Message::Launch { id, user, resources, counted, command } => {
-            let credential = credential(services, id.attempt)?;
+            let known = issued.take().filter(|(attempt, _)| *attempt == id.attempt);
+            let known = known.map(|(_, credential)| Ok(credential));
+            let credential = known.unwrap_or_else(|| credential(services, id.attempt))?;
+            *issued = Some((id.attempt, credential.clone()));
             let (user, command) = (user.to_string(), Arc::unwrap_or_clone(command));
             let launch = Launch { id, user, resources, counted, command, credential };
             sender.send(&RmToNode::Launch(Box::new(launch))).await
