@@ -33,12 +33,13 @@ pub(crate) fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
-/// The login for `user`'s containers on a node with this folder, or nothing if they are to run as
-/// the NM. The name service may block.
-pub(crate) fn log_in(user: &str, min_uid: u32, folder: &Path) -> Result<Option<Login>> {
-    if !is_root() || user == ADMIN {
-        return Ok(None);
-    }
+/// Whether `user`'s containers run as that user, rather than as the NM.
+pub(crate) fn switches_account(user: &str) -> bool {
+    is_root() && user != ADMIN
+}
+
+/// The login for such a user's containers on a node with this folder. The name service may block.
+pub(crate) fn log_in(user: &str, min_uid: u32, folder: &Path) -> Result<Login> {
     let unknown = || format!("cannot look up the Unix account {user}");
     let found = User::from_name(user).with_context(unknown)?.with_context(|| {
         format!("the node has no Unix account named {user}: ask the admin to add it on every node")
@@ -58,7 +59,7 @@ pub(crate) fn log_in(user: &str, min_uid: u32, folder: &Path) -> Result<Option<L
             format!("the node manager needs another --dir to run containers as {user}: {shown}")
         })?;
     }
-    Ok(Some(Login { account, home: Some(found.dir).filter(|home| home.is_dir()) }))
+    Ok(Login { account, home: Some(found.dir).filter(|home| home.is_dir()) })
 }
 
 impl Account {

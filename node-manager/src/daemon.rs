@@ -75,7 +75,9 @@ async fn serve(flags: Flags) -> Result<()> {
             () = health::begin(script, &node, &handle) => {}
             () = handle.quit() => return Ok(()),
         }
-        take_part(&flags, name, offer, http_address, &node, &handle).await
+        let outcome = take_part(&flags, name, offer, http_address, &node, &handle).await;
+        node.shims.close().await;
+        outcome
     };
     tokio::select! {
         result = work => result,

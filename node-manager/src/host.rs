@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout};
 use crate::archive::Archives;
 use crate::cache::Cache;
 use crate::confinement::Confinement;
-use crate::container::{self, Supervisor};
+use crate::container::{self, Shims, Supervisor};
 use crate::folder::Folder;
 use crate::handover::Unsent;
 use crate::health::{Disk, check_disk};
@@ -33,6 +33,7 @@ pub(crate) struct Node {
     pub(crate) folder: Folder,
     pub(crate) cache: Arc<Cache>,
     pub(crate) archives: Arc<Archives>,
+    pub(crate) shims: Arc<Shims>,
     pub(crate) logs: Logs,
     pub(crate) attempts: Attempts,
     pub(crate) unsent: Unsent,
@@ -55,6 +56,7 @@ impl Node {
             folder,
             cache,
             archives,
+            shims: Arc::default(),
             logs,
             attempts: Attempts::default(),
             unsent,

@@ -10,6 +10,10 @@ pub(crate) const THREADS: usize = 8;
 /// How long a thread for blocking work is kept with none. The periodic checks come less often, so
 /// an idle node has no such thread.
 pub(crate) const IDLE_THREAD: Duration = Duration::from_millis(200);
+/// How long a shim whose container has ended is kept for another.
+pub(crate) const IDLE_SHIM: Duration = Duration::from_secs(1);
+/// How many such shims are kept.
+pub(crate) const IDLE_SHIMS: usize = 32;
 /// The part of the machine's memory that a node offers unless told. The rest is the system's.
 pub(crate) const MEMORY_PERCENT: u64 = 80;
 /// The most GPUs that a node offers.

@@ -6,18 +6,15 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use bobbin_protocol::messages::{Exit, Launch, LogStream, Program};
 use bobbin_protocol::{CONTEXT_VARIABLE, ContainerContext, HostNode};
 use rustix::fs::{CWD, Mode};
-use tokio::net::unix::pipe;
-use tokio::process::{Child, Command};
 
-use super::{ContainerFolder, Supervisor, open_both_ends};
-use crate::account::{Login, log_in};
+use super::Supervisor;
+use crate::account::{Login, log_in, switches_account};
 use crate::archive::Tree;
 use crate::download::download;
 use crate::folder::{PASSAGE, PRIVATE, blocking, make};
@@ -26,7 +23,6 @@ use crate::limits::{EXIT_ROOM_BYTES, LOG_HEAD_BYTES};
 use crate::offer::{GPU_ORDER, VISIBLE_GPUS};
 use crate::processes::Mark;
 use crate::record::{self, LogPlan, Plan};
-use crate::{inherited, shim};
 
 /// Fetches a container's files, runs it, and gives its exit.
 pub(crate) async fn launch(
@@ -44,7 +40,11 @@ pub(crate) async fn launch(
         let shared = (node.clone(), launch.clone());
         let prepare = async {
             let (min_uid, (node, launch)) = (node.confinement.min_uid, shared.clone());
-            let login = blocking(move || log_in(&launch.user, min_uid, node.folder.path())).await?;
+            let login = if switches_account(&launch.user) {
+                Some(blocking(move || log_in(&launch.user, min_uid, node.folder.path())).await?)
+            } else {
+                None
+            };
             anyhow::Ok((login, place_files(&shared.0, &shared.1).await?))
         };
         // Only this step can take long, and it alone leaves nothing half done when dropped.
@@ -53,17 +53,22 @@ pub(crate) async fn launch(
             exit = supervisor.stopped() => return Ok(exit),
             prepared = prepare => prepared?,
         };
-        let (mut shim, bell) = blocking(move || {
+        let shims = node.shims.clone();
+        blocking(move || {
             for (top, tree) in archives {
                 tree.link_at(&top).with_context(|| format!("cannot set up {}", top.display()))?;
             }
-            write_plan(&node, &launch, gpus, login).context(unusable)?;
-            spawn_shim(&folder)
+            write_plan(&node, &launch, gpus, login).context(unusable)
         })
         .await?;
+        let (shim, bell) = shims.engage(&folder).await?;
         let exit = supervisor.watch(Some(bell)).await;
-        // Its record says how the container ended, and its own status nothing more.
-        tokio::spawn(async move { shim.wait().await });
+        // Without a record, the shim is dead or may be at work still.
+        if folder.exit().exists() {
+            shims.keep(shim)
+        } else {
+            shim.dismiss()
+        }
         anyhow::Ok(exit)
     };
     start.await.unwrap_or_else(|error| Exit::NotStarted(format!("{error:#}")))
@@ -172,16 +177,4 @@ fn write_plan(node: &Node, launch: &Launch, gpus: Vec<String>, login: Option<Log
         account: login.map(|login| login.account),
     };
     Ok(record::write(&folder.plan(), &plan)?)
-}
-
-/// Also gives the end of its bell to listen at. Opened afterwards, that could find every file taken
-/// by later shims, and none to be freed before it was open.
-fn spawn_shim(folder: &ContainerFolder) -> Result<(Child, pipe::Receiver)> {
-    let heard = pipe::OpenOptions::new().open_receiver(folder.bell())?;
-    let (stop, bell) = (open_both_ends(&folder.stop())?, open_both_ends(&folder.bell())?);
-    // This path names the running executable even after an upgrade has replaced its file.
-    let mut command = Command::new("/proc/self/exe");
-    command.arg0(shim::NAME).arg(folder.path()).current_dir(folder.path()).env_clear();
-    command.stdin(stop).stdout(bell).stderr(Stdio::null());
-    Ok((inherited::spawn(&mut command).context("cannot start its shim")?, heard))
 }

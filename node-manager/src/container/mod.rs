@@ -2,6 +2,7 @@
 
 mod launch;
 mod remains;
+mod shims;
 mod supervise;
 
 use std::fs::File;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 
 pub(crate) use self::launch::launch;
+pub(crate) use self::shims::Shims;
 pub(crate) use self::supervise::{Supervisor, recover};
 
 /// A container's own folder, which is all that the NM and the container's shim share.
@@ -83,20 +85,20 @@ impl ContainerFolder {
         self.0.join("bad-command")
     }
 
-    /// A named pipe, the shim's stdin. An `Exit` that is written to it ends the container so.
-    fn stop(&self) -> PathBuf {
+    /// A named pipe that the shim reads. An `Exit` that is written to it ends the container so.
+    pub(crate) fn stop(&self) -> PathBuf {
         self.0.join("stop")
     }
 
-    /// A named pipe, the shim's stdout. A byte means that the container has started or that its
-    /// logs have grown. The shim is its only writer, so its end is the shim's, to whichever NM reads.
-    fn bell(&self) -> PathBuf {
+    /// A named pipe. A byte means that the container has started or that its logs have grown. The
+    /// shim is its only writer, so its end tells whichever NM reads that the shim is done or dead.
+    pub(crate) fn bell(&self) -> PathBuf {
         self.0.join("bell")
     }
 }
 
 /// Opens a named pipe so that it neither ends nor breaks when the other side, NM or shim, has gone.
-fn open_both_ends(pipe: &Path) -> io::Result<File> {
+pub(crate) fn open_both_ends(pipe: &Path) -> io::Result<File> {
     let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
     Ok(rustix::fs::open(pipe, flags, Mode::empty())?.into())
 }

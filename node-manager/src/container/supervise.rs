@@ -88,7 +88,7 @@ impl Supervisor {
         }
     }
 
-    /// Follows the container's shim until it has gone, and gives the container's exit. It opens the
+    /// Follows the container's shim until it is done, and gives the container's exit. It opens the
     /// shim's bell, unless that is given.
     pub(crate) async fn watch(&mut self, bell: Option<pipe::Receiver>) -> Exit {
         let followed = self.follow(bell).await;

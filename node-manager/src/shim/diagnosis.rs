@@ -29,18 +29,31 @@ fn architecture(path: impl AsRef<Path>) -> Option<Architecture> {
     Some(object::File::parse(&ReadCache::new(File::open(path).ok()?)).ok()?.architecture())
 }
 
+/// As much of a program as says which machine it is for.
+fn start_of(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    File::open(path)?.take(20).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+/// The class and the byte order in an ELF header, and the machine.
+fn machine(start: &[u8]) -> [Option<&[u8]>; 2] {
+    [start.get(4..6), start.get(18..20)]
+}
+
 /// Checked beforehand, since the kernel may hand a foreign program to an emulator, and the C
 /// library hands what the kernel refuses to a shell.
 pub(super) fn check_program(plan: &Plan) -> Result<()> {
     if !plan.shipped {
         return Ok(());
     }
-    let mut start = Vec::new();
-    File::open(&plan.program)?.take(4).read_to_end(&mut start)?;
-    if !start.starts_with(b"#!") && start != object::elf::ELFMAG {
+    let start = start_of(&plan.program)?;
+    if !start.starts_with(b"#!") && !start.starts_with(&object::elf::ELFMAG) {
         return Err(of_spawn(plan, &Errno::NOEXEC.into()));
     }
-    if let Some(built_for) = architecture(&plan.program)
+    // `architecture` reads all of a program's symbols, which takes milliseconds.
+    if start_of("/proc/self/exe").is_ok_and(|own| machine(&own) != machine(&start))
+        && let Some(built_for) = architecture(&plan.program)
         && architecture("/proc/self/exe").is_some_and(|own| own != built_for)
     {
         bail!("{} is built for {built_for:?}, and the node is {ARCH}: {}", name(plan), rebuild());

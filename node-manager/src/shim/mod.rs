@@ -6,8 +6,10 @@
 mod diagnosis;
 mod output;
 
+use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, PipeReader, Write};
+use std::io::{self, BufRead, PipeReader, Write};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Instant;
@@ -19,31 +21,71 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Signal, WaitOptions, getpid, set_child_subreaper, setsid, wait};
 
 use self::output::Output;
-use crate::container::ContainerFolder;
+use crate::container::{ContainerFolder, open_both_ends};
 use crate::excess::Excess;
 use crate::inherited;
 use crate::limits::{HUGE_PAGES_FROM, MEASURE_EVERY};
 use crate::processes::{ProcessId, Snapshot, boot_id, kill_together};
 use crate::record::{self, Plan, Started};
 
-/// The name under which the NM's executable is a shim. Its one argument is the container's folder.
+/// The name under which the NM's executable is a shim.
 pub(crate) const NAME: &str = "bobbin-shim";
 
-pub(crate) fn run() -> Result<()> {
-    let folder = std::env::args_os().nth(1).context("only a node manager starts a shim")?;
-    let folder = ContainerFolder::new(folder.into());
-    // `top` would otherwise call it "exe".
-    let _ = std::fs::write("/proc/self/comm", NAME);
-    let exit = match record::read::<Plan>(&folder.plan()) {
-        Ok(plan) => contain(&folder, &plan),
-        Err(cause) => Exit::NotStarted(format!("cannot read its plan: {cause}")),
-    };
-    Ok(record::write_over(&folder.exit_room(), &folder.exit(), &exit)?)
+/// What holds for all of a shim's containers.
+struct Own {
+    boot: String,
+    id: ProcessId,
+    /// Whether it was started with huge pages allowed.
+    has_huge_pages: bool,
 }
 
-/// Runs the container, and leaves nothing of it.
-fn contain(folder: &ContainerFolder, plan: &Plan) -> Exit {
-    let exit = supervise(folder, plan).unwrap_or_else(|error| {
+/// A container's two named pipes.
+struct Pipes {
+    stop: File,
+    bell: File,
+}
+
+/// Runs containers one after another. Its stdin is a socket, on which the NM names each one's
+/// folder, with a NUL after it, and is answered with a byte.
+pub(crate) fn run() -> Result<()> {
+    // `top` would otherwise call it "exe".
+    let _ = std::fs::write("/proc/self/comm", NAME);
+    // A session of its own keeps the signals of the NM's terminal away.
+    setsid().context("only a node manager starts a shim")?;
+    set_child_subreaper(Some(getpid()))?;
+    inherited::heed_signals();
+    let (boot, id) = (boot_id()?, ProcessId::of(std::process::id())?);
+    let own = Own { boot, id, has_huge_pages: has_huge_pages() };
+    loop {
+        let mut path = Vec::new();
+        io::stdin().lock().read_until(0, &mut path)?;
+        if path.pop() != Some(0) {
+            return Ok(());
+        }
+        let folder = ContainerFolder::new(OsString::from_vec(path).into());
+        std::env::set_current_dir(folder.path())?;
+        let pipes =
+            Pipes { stop: open_both_ends(&folder.stop())?, bell: open_both_ends(&folder.bell())? };
+        // If this fails, the NM has died, and the next may have found the bell without a writer.
+        rustix::io::write(io::stdin(), &[0])?;
+        let (exit, has_failed) = match record::read::<Plan>(&folder.plan()) {
+            Ok(plan) => contain(&folder, &plan, &own, &pipes),
+            Err(cause) => (Exit::NotStarted(format!("cannot read its plan: {cause}")), true),
+        };
+        record::write_over(&folder.exit_room(), &folder.exit(), &exit)?;
+        std::env::set_current_dir("/")?;
+        // A failure midway may have left a thread behind, which would reap the next container.
+        if has_failed {
+            return Ok(());
+        }
+    }
+}
+
+/// Runs the container, and leaves nothing of it. Also says whether the shim failed at that.
+fn contain(folder: &ContainerFolder, plan: &Plan, own: &Own, pipes: &Pipes) -> (Exit, bool) {
+    let outcome = supervise(folder, plan, own, pipes);
+    let has_failed = outcome.is_err();
+    let exit = outcome.unwrap_or_else(|error| {
         sweep();
         Exit::NotStarted(format!("{error:#}"))
     });
@@ -51,21 +93,17 @@ fn contain(folder: &ContainerFolder, plan: &Plan) -> Exit {
     let exit = excess(plan).map_or(exit, Exit::from);
     // There is nobody to tell. Only a process that the container did not start can prevent it.
     let _ = plan.cgroup.as_ref().map(|cgroup| cgroup.remove());
-    exit
+    (exit, has_failed)
 }
 
 fn excess(plan: &Plan) -> Option<Excess> {
     plan.cgroup.as_ref()?.excess(plan.resources.memory, plan.max_processes)
 }
 
-fn supervise(folder: &ContainerFolder, plan: &Plan) -> Result<Exit> {
-    // A session of its own keeps the signals of the NM's terminal away.
-    setsid()?;
-    set_child_subreaper(Some(getpid()))?;
-    inherited::heed_signals();
+fn supervise(folder: &ContainerFolder, plan: &Plan, own: &Own, pipes: &Pipes) -> Result<Exit> {
     plan.mark.wear();
-    if plan.resources.memory < HUGE_PAGES_FROM {
-        forgo_huge_pages();
+    if own.has_huge_pages {
+        forgo_huge_pages(plan.resources.memory < HUGE_PAGES_FROM);
     }
     diagnosis::check_program(plan).inspect_err(|_| folder.blame_command())?;
     let (stdout, stdout_end) = Output::open(&plan.stdout, LogStream::Stdout)?;
@@ -103,10 +141,10 @@ fn supervise(folder: &ContainerFolder, plan: &Plan) -> Result<Exit> {
         diagnosis::of_spawn(plan, &cause)
     });
     let root = root?.id();
-    let (shim, polled) = (ProcessId::of(std::process::id())?, plan.cgroup.is_none());
-    let started = Started { boot: boot_id()?, shim, root: ProcessId::of(root)?, polled };
+    let (boot, polled) = (own.boot.clone(), plan.cgroup.is_none());
+    let started = Started { boot, shim: own.id, root: ProcessId::of(root)?, polled };
     record::write(&folder.started(), &started).context("cannot record its start")?;
-    ring();
+    pipes.ring();
 
     let (done, done_end) = io::pipe()?;
     let reaper = std::thread::Builder::new().spawn(move || {
@@ -116,7 +154,7 @@ fn supervise(folder: &ContainerFolder, plan: &Plan) -> Result<Exit> {
         status
     })?;
     let mut outputs = [stdout, stderr];
-    let verdict = relay(plan, &mut outputs, &done)?;
+    let verdict = relay(plan, &mut outputs, pipes, &done)?;
     let status = reaper.join().ok().flatten().context("its process was not there to wait for")?;
     let unwritten = outputs.iter_mut().map(Output::finish).fold(Ok(()), Result::and);
 
@@ -132,22 +170,33 @@ fn supervise(folder: &ContainerFolder, plan: &Plan) -> Result<Exit> {
     })
 }
 
-/// For this process and all that it goes on to start.
-fn forgo_huge_pages() {
-    let (yes, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+fn has_huge_pages() -> bool {
+    let unused: libc::c_ulong = 0;
     // SAFETY: this option takes four numbers of that type, and no pointer.
-    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, yes, unused, unused, unused) };
+    unsafe { libc::prctl(libc::PR_GET_THP_DISABLE, unused, unused, unused, unused) == 0 }
+}
+
+/// For this process and all that it goes on to start.
+fn forgo_huge_pages(forgo: bool) {
+    let (forgo, unused): (libc::c_ulong, libc::c_ulong) = (forgo.into(), 0);
+    // SAFETY: this option takes four numbers of that type, and no pointer.
+    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, forgo, unused, unused, unused) };
 }
 
 /// Copies the outputs to their logs until `done` ends. Gives the exit that the NM ordered, if any.
-fn relay(plan: &Plan, outputs: &mut [Output; 2], done: &PipeReader) -> io::Result<Option<Exit>> {
-    let (orders, mut verdict) = (io::stdin(), None);
+fn relay(
+    plan: &Plan,
+    outputs: &mut [Output; 2],
+    pipes: &Pipes,
+    done: &PipeReader,
+) -> io::Result<Option<Exit>> {
+    let (orders, mut verdict) = (&pipes.stop, None);
     let patience = plan.cgroup.as_ref().and_then(|_| Timespec::try_from(MEASURE_EVERY).ok());
     let mut looked = Instant::now();
     loop {
         let mut watched = [
             PollFd::new(done, PollFlags::IN),
-            PollFd::new(&orders, PollFlags::IN),
+            PollFd::new(orders, PollFlags::IN),
             PollFd::new(&outputs[0], PollFlags::IN),
             PollFd::new(&outputs[1], PollFlags::IN),
         ];
@@ -165,7 +214,7 @@ fn relay(plan: &Plan, outputs: &mut [Output; 2], done: &PipeReader) -> io::Resul
         }
         if is_ordered {
             let mut order = [0; 4096];
-            let len = rustix::io::read(&orders, &mut order)?;
+            let len = rustix::io::read(orders, &mut order)?;
             verdict = verdict.or(record::decode(&order[..len]).ok());
             kill_descendants();
         }
@@ -174,14 +223,16 @@ fn relay(plan: &Plan, outputs: &mut [Output; 2], done: &PipeReader) -> io::Resul
             if !output.copy() {
                 kill_descendants();
             }
-            ring();
+            pipes.ring();
         }
     }
 }
 
-/// Tells the NM to look again. If the pipe is full, it will anyway.
-fn ring() {
-    let _ = rustix::io::write(io::stdout(), &[0]);
+impl Pipes {
+    /// Tells the NM to look again. If the pipe is full, it will anyway.
+    fn ring(&self) {
+        let _ = rustix::io::write(&self.bell, &[0]);
+    }
 }
 
 /// Reaps children, the orphans that it has inherited included, until `root` is one of them.

@@ -15,3 +15,4 @@ mod metrics;
 mod ranges;
 mod restart;
 mod rig;
+mod shims;
