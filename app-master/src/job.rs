@@ -16,7 +16,7 @@ pub(crate) fn prepare(args: &JobArgs) -> Result<Application> {
     let common = &args.common;
     let (path, job_args) = args.command.split_first().context("name a program to run")?;
     check_job(Path::new(path), args.deploy_mode == DeployMode::Client)?;
-    let command = (Upload::of(Path::new(path))?, job_args.to_vec());
+    let command = (Upload::of_program(Path::new(path))?, job_args.to_vec());
     let settings = settings(args)?;
     let master = match args.deploy_mode {
         DeployMode::Client => MasterPlace::Client,

@@ -7,6 +7,7 @@ mod client_mode;
 mod console;
 mod credentials;
 mod custom;
+mod hashes;
 mod job;
 mod limits;
 mod link;

@@ -14,6 +14,13 @@ pub(crate) const OUTPUT_PATIENCE: Duration = Duration::from_secs(30);
 /// How long a submitter that is leaving waits for its application to be killed.
 pub(crate) const KILL_PATIENCE: Duration = Duration::from_secs(15);
 
+/// How many programs' hashes are remembered at most.
+pub(crate) const HASHES_REMEMBERED: u64 = 251;
+/// How much is read of the entry for one.
+pub(crate) const HASH_ENTRY_BYTES: u64 = 512;
+/// How long a program must have been unchanged for that. File times are as coarse as 2 s.
+pub(crate) const SETTLED_AFTER: Duration = Duration::from_secs(3);
+
 /// How often the display catches up with the clock. Nothing but the display waits for this.
 pub(crate) const REFRESH: Duration = Duration::from_millis(200);
 /// How long an activity runs before it earns a line, where there are no bars.

@@ -2,13 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bobbin_engine::settings::JOB_SECTION;
 use bobbin_protocol::BlobHash;
 use bobbin_protocol::messages::{Command, ShippedFile};
-use object::{Architecture, Object, ReadCache};
+use object::elf::{FileHeader32, FileHeader64};
+use object::read::elf::FileHeader;
+use object::{Architecture, Endianness, Object, ReadCache, ReadRef};
+
+use crate::hashes;
 
 /// A file on this machine, and what the cluster will know it as.
 #[derive(Clone)]
@@ -21,11 +26,21 @@ pub(crate) struct Upload {
 impl Upload {
     /// Hashes the regular file at `path`.
     pub(crate) fn of(path: &Path) -> Result<Self> {
+        Self::hashed_by(path, BlobHash::of_file)
+    }
+
+    /// The same for a master's executable, whose hash may be remembered. That of other files is not:
+    /// one that is written through a mapping, as a database is, can change and keep its times.
+    pub(crate) fn of_program(path: &Path) -> Result<Self> {
+        Self::hashed_by(path, hashes::of_program)
+    }
+
+    fn hashed_by(path: &Path, hash: fn(&Path) -> io::Result<(BlobHash, u64)>) -> Result<Self> {
         let read = || -> Result<Self> {
             ensure!(path.metadata()?.is_file(), "it is not a regular file");
             let name = path.file_name().and_then(|name| name.to_str());
             let name = name.context("its name is not UTF-8")?.to_owned();
-            let (hash, len) = BlobHash::of_file(path)?;
+            let (hash, len) = hash(path)?;
             Ok(Self {
                 path: std::path::absolute(path)?,
                 file: ShippedFile { name, hash, len, unpack: false },
@@ -75,38 +90,46 @@ pub(crate) fn check_job(path: &Path, runs_here: bool) -> Result<()> {
         "there is no program at {shown}: give the path of a job's executable, such as \
          target/release/NAME, or one of the commands in `app-master --help`"
     );
-    let Some(Elf { architecture, is_job: true }) = Elf::read(path)? else {
-        bail!(
-            "{shown} is not a Bobbin job: a job is a Linux executable whose `main` calls \
-             `bobbin::run`; for any other program use `app-master run -- {shown}`"
-        );
-    };
-    if runs_here && let Some(own) = Elf::read(Path::new("/proc/self/exe"))? {
-        let here = std::env::consts::ARCH;
-        ensure!(
-            architecture == own.architecture,
-            "{shown} is built for {architecture:?}, so its driver cannot run on this {here} \
-             machine: use --deploy-mode cluster, or build it with \
-             `cargo build --release --target {here}-unknown-linux-gnu`"
-        );
+    ensure!(
+        is_job(&open(path)?),
+        "{shown} is not a Bobbin job: a job is a Linux executable whose `main` calls \
+         `bobbin::run`; for any other program use `app-master run -- {shown}`"
+    );
+    if runs_here {
+        let (job, own) = (open(path)?, open(Path::new("/proc/self/exe"))?);
+        if machine(&job) != machine(&own) {
+            let here = std::env::consts::ARCH;
+            let built = object::File::parse(&job).map(|elf| elf.architecture());
+            bail!(
+                "{shown} is built for {:?}, so its driver cannot run on this {here} \
+                 machine: use --deploy-mode cluster, or build it with \
+                 `cargo build --release --target {here}-unknown-linux-gnu`",
+                built.unwrap_or(Architecture::Unknown)
+            );
+        }
     }
     Ok(())
 }
 
-struct Elf {
-    architecture: Architecture,
-    is_job: bool,
+fn open(path: &Path) -> Result<ReadCache<File>> {
+    File::open(path).map(ReadCache::new).with_context(|| format!("cannot read {}", path.display()))
 }
 
-impl Elf {
-    /// Reads only the headers. Gives nothing for a file that is not ELF.
-    fn read(path: &Path) -> Result<Option<Self>> {
-        let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(object::File::parse(&ReadCache::new(file)).ok().map(|elf| Self {
-            architecture: elf.architecture(),
-            is_job: elf.section_by_name(JOB_SECTION).is_some(),
-        }))
+/// Reads only the headers. [`object::File`] would read every symbol too, for milliseconds.
+fn is_job(file: &ReadCache<File>) -> bool {
+    fn has_section<Header: FileHeader>(file: &ReadCache<File>) -> Option<bool> {
+        let header = Header::parse(file).ok()?;
+        let endian = header.endian().ok()?;
+        let sections = header.sections(endian, file).ok()?;
+        Some(sections.section_by_name(endian, JOB_SECTION.as_bytes()).is_some())
     }
+    let wide = has_section::<FileHeader64<Endianness>>(file);
+    wide.or_else(|| has_section::<FileHeader32<Endianness>>(file)) == Some(true)
+}
+
+/// The class and the byte order in an ELF header, and the machine.
+fn machine(file: &ReadCache<File>) -> [Option<&[u8]>; 2] {
+    [4, 18].map(|offset| file.read_bytes_at(offset, 2).ok())
 }
 
 /// An executable's header, and the headers of two sections: the empty one, and the one of names.

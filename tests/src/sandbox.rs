@@ -60,6 +60,7 @@ impl Sandbox {
             .env("BOBBIN_CARRIED_SHUFFLE", "0")
             .env("BOBBIN_CONFIG_DIR", self.root.join("etc"))
             .env("TMPDIR", self.root.join("tmp"))
+            .env("XDG_CACHE_HOME", self.root.join("cache"))
             .env("XDG_CONFIG_HOME", self.root.join("config"))
             .env("XDG_STATE_HOME", self.root.join("state"));
         command

@@ -52,7 +52,7 @@ pub(crate) fn prepare(args: &RunArgs) -> Result<Application> {
         "a gang may have {GANG_MEMBERS} containers, not {count}"
     );
 
-    let mut own = Upload::of(Path::new("/proc/self/exe"))?;
+    let mut own = Upload::of_program(Path::new("/proc/self/exe"))?;
     own.file.name = SHIPPED_NAME.to_owned();
     let words = [vec![AS_MASTER.to_owned()], plan.to_args()].concat();
     let memory = MASTER_MEMORY.0 + MEMORY_PER_OUTPUT.0 * count.min(OUTPUTS_PROVIDED_FOR);
