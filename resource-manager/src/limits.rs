@@ -64,6 +64,9 @@ pub const REVIEW_INTERVAL: Duration = Duration::from_millis(250);
 pub const REVIEW_WORK: usize = 20_000;
 /// How many containers the plan for one application may weigh.
 pub const PLAN_WORK: usize = 1_000_000;
+/// After so much of that work a review begins no further plan. One that has done a multiple of it
+/// is followed by as many intervals of rest, so planning leaves most of the RM's time to granting.
+pub const PLANS_WORK: usize = 50_000;
 /// How many of an application's requests it looks at.
 pub const REQUESTS_REVIEWED: usize = 256;
 /// How many nodes it searches for the victims for one container.
@@ -95,6 +98,8 @@ pub const LOST_NODES: usize = 1000;
 pub const LARGEST_NODE: Resources = Resources::new(Cores::whole(1_000_000), Memory(1 << 48));
 /// How many fitting nodes are tried for one that has a want's `most` free.
 pub const NODES_COMPARED: usize = 16;
+/// How many times one round of grants tries a node whose room is held, for others than its holder.
+pub const HELD_NODES_TRIED: usize = 512;
 /// How many applications may be live.
 pub const LIVE_APPS: usize = 5000;
 /// How many ended applications are kept, unless configured.
@@ -196,8 +201,8 @@ pub const DEPOSED_PAUSE: Duration = Duration::from_secs(1);
 /// The store's page cache. It is read at the start, and for a backup.
 pub const STORE_CACHE_BYTES: usize = 1 << 20;
 /// How many events wait for the core before their streams are no longer read. It is also the most
-/// that share one commit.
-pub const QUEUED_EVENTS: usize = 1024;
+/// that share one commit, and one round over all who wait for room.
+pub const QUEUED_EVENTS: usize = 4096;
 /// How many messages wait for a session's peer before the session is ended.
 pub const SESSION_BACKLOG: usize = 4 * APP_CONTAINERS;
 /// How many reports wait for a watcher before its stream is ended.

@@ -1,11 +1,14 @@
 //! The names of applications, attempts, containers, nodes and stored files.
 
+use std::cmp::Ordering;
 use std::fmt::{self, Display, Formatter};
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::limits::NAME_BYTES;
 
@@ -140,14 +143,69 @@ impl FromStr for ContainerId {
 }
 
 /// A node's name. It is checked when parsed and when decoded, so it is safe in a path or a page.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct NodeName(String);
+pub struct NodeName {
+    /// The text's first bytes, padded with zeros, as numbers that sort as the text does. The RM
+    /// compares names many times for each container, and this spares it the trip to the heap.
+    head: [u64; 2],
+    text: Arc<str>,
+}
 
 impl NodeName {
+    const HEAD_BYTES: usize = 16;
+
     /// The name as text.
+    #[inline]
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
+    }
+
+    /// What follows the head, if anything does.
+    #[inline]
+    fn tail(&self) -> Option<&[u8]> {
+        self.text.as_bytes().get(Self::HEAD_BYTES..).filter(|tail| !tail.is_empty())
+    }
+}
+
+impl PartialEq for NodeName {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.head == other.head && self.tail() == other.tail()
+    }
+}
+
+impl Eq for NodeName {}
+
+impl Ord for NodeName {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.head.cmp(&other.head).then_with(|| self.tail().cmp(&other.tail()))
+    }
+}
+
+impl PartialOrd for NodeName {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for NodeName {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.head[0], self.head[1], self.tail()).hash(state);
+    }
+}
+
+impl Serialize for NodeName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
+impl fmt::Debug for NodeName {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("NodeName").field(&self.text).finish()
     }
 }
 
@@ -158,7 +216,9 @@ impl TryFrom<String> for NodeName {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric());
         if starts_well && name.len() <= NAME_BYTES && name.chars().all(allowed) {
-            return Ok(Self(name));
+            let byte = |at| name.as_bytes().get(at).copied().unwrap_or(0);
+            let word = |from: usize| u64::from_be_bytes(std::array::from_fn(|at| byte(from + at)));
+            return Ok(Self { head: [word(0), word(8)], text: name.into() });
         }
         let expected = "a node name: a letter or digit, then up to 62 of those, `-`, `_` or `.`";
         Err(ParseError::new(&name, expected))
@@ -175,7 +235,7 @@ impl FromStr for NodeName {
 
 impl Display for NodeName {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
+        f.pad(&self.text)
     }
 }
 
@@ -236,6 +296,16 @@ mod tests {
     fn malformed_ids_are_refused() {
         for text in ["", "application_1", "application_1_2_3", "application_x_1", "container_1_2"] {
             assert!(text.parse::<AppId>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn node_names_compare_as_their_text_does() {
+        let ends = |len| ["", "-", "b", "z"].map(|end| "b".repeat(len) + end);
+        let texts: Vec<_> = [1, 7, 8, 9, 15, 16, 17, 40].into_iter().flat_map(ends).collect();
+        for (one, other) in texts.iter().flat_map(|one| texts.iter().map(move |it| (one, it))) {
+            let [a, b] = [one, other].map(|text| text.parse::<NodeName>().unwrap());
+            assert_eq!((a.cmp(&b), a == b), (one.cmp(other), one == other), "{one} {other}");
         }
     }
 

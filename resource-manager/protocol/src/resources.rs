@@ -99,20 +99,24 @@ impl Resources {
     }
 
     /// Whether `room` has at least this much of each.
+    #[inline]
     pub fn fits_in(self, room: Self) -> bool {
         self.cores <= room.cores && self.memory <= room.memory
     }
 
     /// The lesser amount of each.
+    #[inline]
     pub fn capped_at(self, cap: Self) -> Self {
         self.each(cap, u64::min)
     }
 
     /// What is left of each after `taken`, or none.
+    #[inline]
     pub fn saturating_sub(self, taken: Self) -> Self {
         self.each(taken, u64::saturating_sub)
     }
 
+    #[inline]
     fn each(self, other: Self, op: fn(u64, u64) -> u64) -> Self {
         Self::new(Cores(op(self.cores.0, other.cores.0)), Memory(op(self.memory.0, other.memory.0)))
     }
@@ -121,12 +125,14 @@ impl Resources {
 impl Add for Resources {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         self.each(other, u64::saturating_add)
     }
 }
 
 impl AddAssign for Resources {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }

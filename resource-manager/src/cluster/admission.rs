@@ -44,7 +44,8 @@ pub(super) enum Bar {
 impl Cluster {
     /// What keeps `app` from being granted anything. `master` is the size of one that waits.
     pub(super) fn bar(&self, app: &App, master: Option<Resources>) -> Option<Bar> {
-        for id in self.queues.path(app.account.queue) {
+        let may_be_limited = self.recovering || !app.admitted;
+        for id in self.queues.path(app.account.queue).take_while(|_| may_be_limited) {
             let queue = &self.queues[id];
             let limits = [
                 (Party::Queue(id), queue.settings.max_running),

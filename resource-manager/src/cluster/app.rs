@@ -8,6 +8,7 @@ use bobbin_protocol::messages::{
     Submission,
 };
 use bobbin_protocol::{AppId, AttemptId, ContainerId, NodeName, Resources};
+use foldhash::HashSet;
 
 use super::admission::Crew;
 use super::asks::{Asks, Request};
@@ -45,12 +46,14 @@ pub(super) struct App {
     pub(super) under_warning: bool,
     pub(super) asks: Asks,
     /// The master's, the live ones, and those whose end the master has not acknowledged.
-    pub(super) containers: BTreeMap<u32, Container>,
+    pub(super) containers: BTreeMap<u32, Box<Container>>,
     /// The latest of the rest.
     pub(super) history: VecDeque<ContainerReport>,
+    /// No container with a higher number has been in it.
+    highest_in_history: u32,
     pub(super) usage: Amounts,
     /// The nodes that may have its files. Once it is ending, those that have yet to remove them.
-    pub(super) nodes: BTreeSet<NodeName>,
+    pub(super) nodes: HashSet<NodeName>,
     pub(super) progress: Progress,
     /// The highest that each of this attempt's counters has been, once it has reported any.
     pub(super) counted: Option<BTreeMap<String, u64>>,
@@ -181,8 +184,9 @@ impl App {
             asks: Asks::default(),
             containers: BTreeMap::new(),
             history: VecDeque::new(),
+            highest_in_history: 0,
             usage: Amounts::default(),
-            nodes: BTreeSet::new(),
+            nodes: HashSet::default(),
             progress: Progress::default(),
             counted: None,
             inherited: false,
@@ -232,6 +236,11 @@ impl App {
         self.waiting_master().map(amounts).or_else(first).unwrap_or_default()
     }
 
+    /// Nothing that it waits for has fewer cores or less memory than this.
+    pub(super) fn least_wanted(&self) -> Resources {
+        self.waiting_master().unwrap_or(self.asks.floor())
+    }
+
     /// Some of every resource that it waits for, or will once its master runs.
     pub(super) fn all_wanted(&self) -> Amounts {
         let asks = self.asks.iter().take(REQUESTS_REVIEWED).flat_map(|request| &request.asks);
@@ -241,22 +250,28 @@ impl App {
 
     /// One of its current attempt's containers.
     pub(super) fn container(&self, id: ContainerId) -> Option<&Container> {
-        self.containers.get(&id.number).filter(|container| container.report.id == id)
+        self.containers.get(&id.number).map(Box::as_ref).filter(|it| it.report.id == id)
     }
 
     pub(super) fn master(&self) -> Option<&Container> {
-        self.containers.get(&ContainerId::MASTER)
+        self.containers.get(&ContainerId::MASTER).map(Box::as_ref)
     }
 
     /// Its containers but the master's, less the forgotten ones.
     pub(super) fn workers(&self) -> impl Iterator<Item = &Container> {
-        self.containers.range(ContainerId::MASTER + 1..).map(|(_, container)| container)
+        self.containers.range(ContainerId::MASTER + 1..).map(|(_, container)| &**container)
+    }
+
+    /// Its `nodes` in order, since nothing may depend on that of a hash.
+    pub(super) fn sorted_nodes(&self) -> BTreeSet<NodeName> {
+        self.nodes.iter().cloned().collect()
     }
 
     pub(super) fn knows(&self, number: u32) -> bool {
         self.containers.contains_key(&number)
             || self.asks.contains(number)
-            || self.history.iter().any(|report| report.id == self.attempt.container(number))
+            || number <= self.highest_in_history
+                && self.history.iter().any(|report| report.id == self.attempt.container(number))
     }
 
     /// Moves an ended container to the history.
@@ -270,6 +285,7 @@ impl App {
         if let ContainerState::Ended(exit) = &mut report.state {
             cut_exit(exit, BRIEF_BYTES);
         }
+        self.highest_in_history = self.highest_in_history.max(report.id.number);
         self.history.push_back(report);
         if self.history.len() > ENDED_CONTAINERS {
             self.history.pop_front();

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bobbin_protocol::NodeName;
 use bobbin_protocol::messages::Command;
+use bobbin_protocol::{NodeName, Resources};
 
 use super::fit::{Lot, Need};
 use crate::queue::Amounts;
@@ -53,6 +53,7 @@ pub(super) struct Asks {
     by_order: BTreeMap<u64, Request>,
     by_number: BTreeMap<u32, u64>,
     made: u64,
+    floor: Resources,
     command_bytes: usize,
 }
 
@@ -70,6 +71,11 @@ impl Asks {
         self.by_order.get(self.by_number.get(&number)?)
     }
 
+    /// No ask is for fewer cores or less memory than this.
+    pub(super) fn floor(&self) -> Resources {
+        self.floor
+    }
+
     pub(super) fn command_bytes(&self) -> usize {
         self.command_bytes
     }
@@ -84,6 +90,9 @@ impl Asks {
     }
 
     pub(super) fn push(&mut self, request: Request) {
+        let sizes = request.asks.iter().map(|ask| ask.need.size());
+        let earlier = (!self.by_order.is_empty()).then_some(self.floor);
+        self.floor = sizes.chain(earlier).reduce(Resources::capped_at).unwrap_or_default();
         self.by_number.extend(request.numbers().map(|number| (number, self.made)));
         self.command_bytes += request.asks.iter().map(|ask| ask.command_bytes).sum::<usize>();
         self.by_order.insert(self.made, request);

@@ -31,7 +31,7 @@ impl Cluster {
         assert_eq!(self.recovering, index.expected > 0);
 
         let (mut waiting, mut crews) = (BTreeSet::new(), BTreeMap::new());
-        for (&id, app) in &self.apps {
+        for (&id, app) in self.apps.iter() {
             self.audit_app(app);
             waiting.extend(app.is_waiting().then_some(id));
             if app.phase == Phase::Running {
@@ -41,7 +41,8 @@ impl Cluster {
             streams.extend(app.watchers.iter().map(|&it| (it, Stream::Watch(id))));
             streams.extend(app.log_readers.keys().map(|&it| (it, Stream::Log(id))));
         }
-        assert_eq!((&waiting, &crews, &streams), (&self.waiting, &self.crews, &self.streams));
+        assert_eq!((&waiting, &crews), (&self.waiting, &self.crews));
+        assert_eq!(Vec::from_iter(&streams), Vec::from_iter(self.streams.iter()));
         self.audit_queues();
         self.audit_claims();
 
@@ -112,6 +113,7 @@ impl Cluster {
         let used = node.containers.values().fold(Amounts::default(), |sum, it| sum.plus(&it.size));
         assert_eq!(node.used, used, "{name}");
         assert_eq!(node.masters, masters.map(|(_, it)| resources(&it.size)).sum(), "{name}");
+        assert_eq!(node.held, self.claims.held_on(name), "{name}");
         assert!(node.apps.iter().all(|id| self.apps[id].nodes.contains(name)), "{name}");
         assert!(self.timers.is_set(&Timer::Silence(name.clone())), "{name}");
     }

@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use bobbin_protocol::{AppId, ContainerId, NodeName};
+use bobbin_protocol::{AppId, ContainerId, NodeName, Resources};
+use foldhash::HashMap;
 
 use super::Cluster;
 use super::app::App;
 use super::asks::Request;
 use super::queues::QueueId;
+use super::register::Register;
 use super::reservation::Reservation;
+use super::sizes::resources;
 use super::timers::Timer;
 use crate::queue::Amounts;
 
@@ -52,8 +55,8 @@ impl Claim {
 /// At most one claim for each application.
 #[derive(Default)]
 pub(super) struct Claims {
-    by_app: BTreeMap<AppId, Claim>,
-    by_node: BTreeMap<NodeName, BTreeSet<AppId>>,
+    by_app: Register<AppId, Claim>,
+    by_node: HashMap<NodeName, BTreeSet<AppId>>,
     by_queue: BTreeMap<QueueId, BTreeSet<AppId>>,
     made: u64,
 }
@@ -81,10 +84,6 @@ impl Claims {
         self.by_app.iter().map(|(&id, claim)| (id, claim))
     }
 
-    pub(super) fn nodes(&self) -> impl Iterator<Item = &NodeName> {
-        self.by_node.keys()
-    }
-
     pub(super) fn on(&self, node: &NodeName) -> impl Iterator<Item = (AppId, &Claim)> + use<'_> {
         self.by_node.get(node).into_iter().flatten().map(|&id| (id, &self.by_app[&id]))
     }
@@ -94,23 +93,30 @@ impl Claims {
         self.by_queue.get(&queue).into_iter().flatten().map(|&id| (id, &self.by_app[&id]))
     }
 
-    pub(super) fn add_seat(&mut self, id: AppId, node: &NodeName, size: &Amounts) {
-        let claim = self.by_app.get_mut(&id).expect("a claim is opened before it is given seats");
-        *claim.seats.entry(node.clone()).or_default() += size;
-        self.by_node.entry(node.clone()).or_default().insert(id);
-    }
-
-    fn remove_seat(&mut self, id: AppId, node: &NodeName) -> Option<Amounts> {
-        let apps = self.by_node.get_mut(node)?;
-        apps.remove(&id);
-        if apps.is_empty() {
-            self.by_node.remove(node);
-        }
-        self.by_app.get_mut(&id)?.seats.remove(node)
+    /// The sum of the seats on a node.
+    pub(super) fn held_on(&self, node: &NodeName) -> Resources {
+        self.on(node).map(|(_, claim)| resources(&claim.seats[node])).sum()
     }
 }
 
 impl Cluster {
+    pub(super) fn add_seat(&mut self, id: AppId, node: &NodeName, size: &Amounts) {
+        let claim = self.claims.get_mut(id).expect("a claim is opened before it is given seats");
+        *claim.seats.entry(node.clone()).or_default() += size;
+        self.claims.by_node.entry(node.clone()).or_default().insert(id);
+        self.nodes.set_held(node, self.claims.held_on(node));
+    }
+
+    fn remove_seat(&mut self, id: AppId, node: &NodeName) -> Option<Amounts> {
+        let apps = self.claims.by_node.get_mut(node)?;
+        apps.remove(&id);
+        if apps.is_empty() {
+            self.claims.by_node.remove(node);
+        }
+        self.nodes.set_held(node, self.claims.held_on(node));
+        self.claims.get_mut(id)?.seats.remove(node)
+    }
+
     /// Gives an application an empty claim that is due after `life`, in place of any that it had.
     pub(super) fn open_claim(&mut self, id: AppId, kind: Kind, life: Duration) {
         self.drop_claim(id);
@@ -133,7 +139,7 @@ impl Cluster {
         queues
             .into_iter()
             .for_each(|it| _ = self.claims.by_queue.entry(it).or_default().remove(&id));
-        seats.keys().for_each(|node| drop(self.claims.remove_seat(id, node)));
+        seats.keys().for_each(|node| drop(self.remove_seat(id, node)));
         victims.into_iter().for_each(|victim| self.spare(victim));
         self.timers.cancel(&Timer::Claim(id));
         self.step.roomier = true;
@@ -172,10 +178,10 @@ impl Cluster {
                 self.drop_claim(app);
             }
             Some(Kind::Promise { .. }) => {
-                let Some(seat) = self.claims.remove_seat(app, node) else { return };
+                let Some(seat) = self.remove_seat(app, node) else { return };
                 let left = seat.minus(size);
                 if least.fits_in(&left) || id.is_master() && !left.is_empty() {
-                    self.claims.add_seat(app, node, &left);
+                    self.add_seat(app, node, &left);
                 } else {
                     self.step.roomier = true;
                 }

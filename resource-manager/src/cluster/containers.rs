@@ -28,7 +28,7 @@ impl Cluster {
         app.nodes.insert(node.clone());
         let container =
             Container { report, size: size.clone(), terms, command, stopping: None, doom: None };
-        app.containers.insert(id.number, container);
+        app.containers.insert(id.number, Box::new(container));
         self.admit(id.app());
         self.charge(node, id, size);
         self.nodes.set_app(node, id.app(), true);
@@ -72,7 +72,7 @@ impl Cluster {
 
     pub(super) fn launch(&mut self, id: ContainerId) {
         let app = &self.apps[&id.app()];
-        let Container { report, size, command, .. } = &app.containers[&id.number];
+        let Container { report, size, command, .. } = &*app.containers[&id.number];
         let session = self.nodes.get(&report.node).and_then(Node::session);
         if let (Some(session), Some(command)) = (session, command.clone()) {
             let (user, resources, counted) = (app.user.clone(), report.resources, counts(size));
@@ -95,6 +95,6 @@ impl Cluster {
 
     pub(super) fn container_mut(&mut self, id: ContainerId) -> Option<&mut Container> {
         let container = self.apps.get_mut(&id.app())?.containers.get_mut(&id.number);
-        container.filter(|it| it.report.id == id)
+        container.map(Box::as_mut).filter(|it| it.report.id == id)
     }
 }

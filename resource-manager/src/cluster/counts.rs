@@ -45,12 +45,13 @@ impl Cluster {
 
     /// Counts the grant of a container, which must still be waiting.
     pub(super) fn count_grant(&mut self, id: AppId, number: u32) {
-        self.count(id, |totals| totals.granted += 1);
+        self.totals.granted += 1;
         let app = &self.apps[&id];
         let asked_at = app.asks.get(number).map(|request| request.asked_at);
         let waited = self.since(asked_at.unwrap_or(app.queued_at));
-        let Counts { master_waits, worker_waits, .. } =
+        let Counts { totals, master_waits, worker_waits, .. } =
             self.counts.entry(app.account.queue).or_default();
+        totals.granted += 1;
         if asked_at.is_some() { worker_waits } else { master_waits }.record(waited);
     }
 

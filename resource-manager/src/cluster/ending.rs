@@ -93,7 +93,7 @@ impl Cluster {
         let state = outcome.state;
         let was = replace(&mut app.phase, Phase::Ending { outcome, at: self.now });
         (app.asks, app.diagnostics) = (Asks::default(), String::new());
-        let (account, session, nodes) = (app.account.clone(), app.session, app.nodes.clone());
+        let (account, session, nodes) = (app.account.clone(), app.session, app.sorted_nodes());
         let live = app.containers.values().filter(|it| it.exit().is_none());
         self.leaving.extend(live.map(|it| (it.report.id, it.report.node.clone())));
         let workers: Vec<u32> = app.workers().map(|worker| worker.report.id.number).collect();
@@ -138,7 +138,7 @@ impl Cluster {
 
     /// What the nodes still run stays charged to them until they report its end.
     pub(super) fn give_up_on_removal(&mut self, id: AppId) {
-        for name in std::mem::take(&mut self.app_mut(id).nodes) {
+        for name in self.apps[&id].sorted_nodes() {
             tracing::warn!("node {name} has not removed {id} in {REMOVAL_TIMEOUT:?}");
             self.nodes.set_app(&name, id, false);
         }

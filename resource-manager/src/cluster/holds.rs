@@ -14,6 +14,22 @@ use crate::queue::Amounts;
 pub(super) const UNASKED: u32 = 0;
 
 impl Cluster {
+    /// Whether some node may have room for something that `app` waits for.
+    pub(super) fn may_have_room(&self, app: &App) -> bool {
+        let (index, least) = (self.nodes.index(), app.least_wanted());
+        index.with_spare(least).next().is_some()
+            || (self.step.held_looks.get() > 0 || self.claims.get(app.account.app).is_some())
+                && index.withheld.holding(least).next().is_some()
+    }
+
+    /// Counts a look at held room that is not the asker's own, unless there have been enough.
+    /// Whom a reservation binds differs for each pair, so all who wait cannot each try all of them.
+    pub(super) fn may_look_at_held(&self) -> bool {
+        let left = self.step.held_looks.get();
+        self.step.held_looks.set(left.saturating_sub(1));
+        left > 0
+    }
+
     /// What is free on `node` and not held against `app`'s container `number`.
     pub(super) fn room(&self, app: &App, number: u32, node: &Node) -> Amounts {
         let free = node.offers.clone().minus(&node.used);

@@ -51,9 +51,11 @@ impl BySize {
 pub(super) struct Index {
     pub(super) by_capacity: BySize,
     pub(super) by_room_beside_masters: BySize,
-    /// Only the nodes that can be given work are in this and in `ranked`.
-    pub(super) by_free: BySize,
+    /// How many nodes have each size spare. Only those with spare room are in this and in `ranked`.
+    by_spare: BTreeMap<Shape, usize>,
     pub(super) ranked: BTreeSet<Rank>,
+    /// The nodes with held room, by all that they have free.
+    pub(super) withheld: BySize,
     pub(super) capacity: Amounts,
     pub(super) used: Amounts,
     pub(super) free_to_all: Resources,
@@ -63,31 +65,59 @@ pub(super) struct Index {
 }
 
 impl Index {
+    /// For each spare size that holds `need`, how many nodes have it.
+    pub(super) fn with_spare(&self, need: Resources) -> impl Iterator<Item = usize> {
+        let enough = self.by_spare.range(shape(need)..);
+        enough.filter(move |(size, _)| size.1 >= need.memory).map(|(_, &nodes)| nodes)
+    }
+
     pub(super) fn add(&mut self, node: &Node) {
         let name = &node.info.name;
         self.by_capacity.insert(node.info.capacity, name);
         self.by_room_beside_masters.insert(node.beside_masters(), name);
         self.capacity += &node.offers;
-        self.used += &node.used;
-        self.free_to_all += node.free_to_all();
         self.kept.extend(node.is_kept().then(|| name.clone()));
         self.expected += usize::from(node.link == Link::Expected);
-        if node.takes_work() {
-            self.by_free.insert(node.free(), name);
-            self.ranked.insert(node.rank());
-        }
+        self.add_load(node);
     }
 
     pub(super) fn subtract(&mut self, node: &Node) {
         let name = &node.info.name;
         self.by_capacity.remove(node.info.capacity, name);
         self.by_room_beside_masters.remove(node.beside_masters(), name);
-        self.by_free.remove(node.free(), name);
-        self.ranked.remove(&node.rank());
         self.capacity -= &node.offers;
-        self.used -= &node.used;
-        self.free_to_all = self.free_to_all.saturating_sub(node.free_to_all());
         self.kept.remove(name);
         self.expected -= usize::from(node.link == Link::Expected);
+        self.subtract_load(node);
+    }
+
+    /// The part of [`Index::add`] that follows from what is taken and held on the node.
+    pub(super) fn add_load(&mut self, node: &Node) {
+        self.used += &node.used;
+        self.free_to_all += node.free_to_all();
+        if node.has_held_room() {
+            self.withheld.insert(node.free(), &node.info.name);
+        }
+        if node.has_spare_room() {
+            *self.by_spare.entry(shape(node.spare())).or_default() += 1;
+            self.ranked.insert(node.rank());
+        }
+    }
+
+    pub(super) fn subtract_load(&mut self, node: &Node) {
+        self.used -= &node.used;
+        self.free_to_all = self.free_to_all.saturating_sub(node.free_to_all());
+        if node.has_held_room() {
+            self.withheld.remove(node.free(), &node.info.name);
+        }
+        if node.has_spare_room() {
+            let size = shape(node.spare());
+            let nodes = self.by_spare.get_mut(&size).expect("the node was added");
+            *nodes -= 1;
+            if *nodes == 0 {
+                self.by_spare.remove(&size);
+            }
+            self.ranked.remove(&node.rank());
+        }
     }
 }

@@ -130,7 +130,7 @@ impl Cluster {
         let lowest = wants.iter().flat_map(|want| &want.containers).min().copied();
         let gang = lowest.filter(|_| wants[0].gang.is_some());
         let app = self.app_mut(id);
-        let (mut asks, mut seen) = (Vec::new(), BTreeSet::new());
+        let (mut asks, mut seen) = (Vec::with_capacity(wants.len()), BTreeSet::new());
         for Want {
             containers, least, most, node, mut near, avoid, needs, spread, command, ..
         } in wants
@@ -167,8 +167,10 @@ impl Cluster {
             .and_then(|()| self.must_await_nodes(id, &request));
         match verdict {
             Ok(held) => {
+                if !self.apps[&id].is_waiting() {
+                    self.waiting.insert(id);
+                }
                 self.app_mut(id).asks.push(request);
-                self.waiting.insert(id);
                 if held {
                     self.await_nodes(id);
                 }
@@ -217,12 +219,14 @@ impl Cluster {
 
 /// The wants in their order, but with each gang's together.
 fn by_gang(wants: Vec<Want>) -> Vec<Vec<Want>> {
-    let (mut groups, mut places) = (Vec::new(), BTreeMap::new());
+    let (mut groups, mut places) = (Vec::<Vec<Want>>::new(), BTreeMap::new());
     for want in wants {
         let place =
             want.gang.map_or(groups.len(), |gang| *places.entry(gang).or_insert(groups.len()));
-        groups.resize_with(groups.len().max(place + 1), Vec::new);
-        groups[place].push(want);
+        match groups.get_mut(place) {
+            Some(group) => group.push(want),
+            None => groups.push(vec![want]),
+        }
     }
     groups
 }

@@ -25,6 +25,7 @@ mod holds;
 mod ids;
 mod index;
 mod input;
+mod marked;
 mod master_session;
 mod node;
 mod node_session;
@@ -36,6 +37,7 @@ mod privacy;
 mod queues;
 mod record;
 mod recovery;
+mod register;
 mod reports;
 mod requests;
 mod reservation;
@@ -49,12 +51,13 @@ mod timers;
 mod turns;
 mod victims;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bobbin_protocol::messages::{AppState, RmToMaster};
+use bobbin_protocol::messages::AppState;
 use bobbin_protocol::{AppId, ContainerId, NodeName};
 
 pub(crate) use self::access::{authorize, authorize_owner, user_name};
@@ -66,11 +69,13 @@ pub(crate) use self::counts::{Counts, MICROSECONDS};
 pub use self::event::{Effects, Event, LogSource, Message, StreamId};
 pub(crate) use self::ids::reserved_token;
 pub(crate) use self::input::abridge;
+use self::marked::Marked;
 use self::nodes::Nodes;
 use self::queues::{QueueId, Queues};
 pub use self::record::{
     AppRecord, EndedApp, LiveApp, MasterLoss, NodeRecord, ProfileRecord, Stored, Write,
 };
+use self::register::Register;
 pub use self::reports::{Census, Totals};
 pub use self::survey::Survey;
 pub(crate) use self::survey::SurveyedApp;
@@ -101,14 +106,14 @@ pub struct Cluster {
 
     nodes: Nodes,
     queues: Queues,
-    apps: BTreeMap<AppId, App>,
+    apps: Register<AppId, App>,
     ended: BTreeMap<AppId, EndedApp>,
     ended_order: VecDeque<AppId>,
     tokens: BTreeMap<(Arc<str>, u128), AppId>,
     /// The ids that are kept for submissions with these users and tokens.
     reserved: BTreeMap<(Arc<str>, u128), AppId>,
     unique_keys: BTreeMap<(Arc<str>, String), AppId>,
-    streams: BTreeMap<StreamId, Stream>,
+    streams: Register<StreamId, Stream>,
     /// The streams on which a named user is sent reports, and that user's name.
     viewers: BTreeMap<StreamId, String>,
     /// The applications that wait for a container, their master's or another.
@@ -143,21 +148,23 @@ enum Stream {
 struct Step {
     effects: Effects,
     /// Applications that have asked for something new.
-    asking: BTreeSet<AppId>,
+    asking: Marked,
     /// Whether something that did not fit before may fit now.
     roomier: bool,
+    /// How many more nodes with held room may be asked whether that yields to a request.
+    held_looks: Cell<usize>,
     /// Whether masters have yet to hear of a node that came or went.
     nodes_changed: bool,
     /// Applications whose containers have been warned or spared.
     warned: BTreeSet<AppId>,
     /// Applications whose reason for waiting may have changed.
-    unexplained: BTreeSet<AppId>,
+    unexplained: Marked,
     /// The sessions that are owed a `Considered`.
     considered: Vec<StreamId>,
     /// Applications whose record has changed.
     unsaved: BTreeSet<AppId>,
     /// Applications whose report has changed.
-    changed: BTreeSet<AppId>,
+    changed: Marked,
 }
 
 impl Cluster {
@@ -188,13 +195,13 @@ impl Cluster {
             timers: Timers::default(),
             nodes: Nodes::default(),
             queues,
-            apps: BTreeMap::new(),
+            apps: Register::default(),
             ended: BTreeMap::new(),
             ended_order: VecDeque::new(),
             tokens: BTreeMap::new(),
             reserved: BTreeMap::new(),
             unique_keys: BTreeMap::new(),
-            streams: BTreeMap::new(),
+            streams: Register::default(),
             viewers: BTreeMap::new(),
             waiting: BTreeSet::new(),
             crews: BTreeMap::new(),
@@ -231,20 +238,14 @@ impl Cluster {
         for id in take(&mut self.step.warned) {
             self.warn(id);
         }
-        for id in take(&mut self.step.unexplained) {
+        for id in self.step.unexplained.take() {
             self.explain(id);
         }
-        for stream in take(&mut self.step.considered) {
-            if let Some(Stream::Master(id)) = self.streams.get(&stream) {
-                let headroom = self.headroom(&self.apps[id]);
-                self.send(stream, Message::ToMaster(RmToMaster::Headroom(headroom)));
-            }
-            self.send(stream, Message::ToMaster(RmToMaster::Considered));
-        }
+        self.answer_wants();
         for id in take(&mut self.step.unsaved) {
             self.save(id);
         }
-        for id in take(&mut self.step.changed) {
+        for id in self.step.changed.take() {
             self.publish(id);
         }
         take(&mut self.step).effects
@@ -270,7 +271,7 @@ impl Cluster {
                 Timer::Feasibility(id) => self.give_up_on_impossible(id),
                 Timer::Removal(id) => self.give_up_on_removal(id),
                 Timer::Claim(id) => self.claim_due(id),
-                Timer::Elsewhere(id) => _ = self.step.asking.insert(id),
+                Timer::Elsewhere(id) => self.step.asking.insert(id),
                 Timer::Review => {}
                 Timer::Abandoned(id) => {
                     let why = format!(

@@ -1,9 +1,10 @@
 //! One node: what it holds, and whether it can be given more.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use bobbin_protocol::messages::{NodeInfo, NodeState};
 use bobbin_protocol::{AppId, ContainerId, Resources};
+use foldhash::HashSet;
 
 use super::StreamId;
 use super::drain::Drain;
@@ -50,8 +51,10 @@ pub(super) struct Node {
     pub(super) used: Amounts,
     /// The part of `used` that masters hold.
     pub(super) masters: Resources,
-    /// The live applications that may have files on it.
-    pub(super) apps: BTreeSet<AppId>,
+    /// The sum of the claims' seats on it, which need not be free yet.
+    pub(super) held: Resources,
+    /// The live applications that may have files on it. Sort them to go through them.
+    pub(super) apps: HashSet<AppId>,
     /// When it was last given a master, counted in masters.
     pub(super) last_master: u64,
 }
@@ -61,12 +64,29 @@ impl Node {
         self.info.capacity.saturating_sub(resources(&self.used))
     }
 
+    /// What is free and held for nobody.
+    pub(super) fn spare(&self) -> Resources {
+        self.free().saturating_sub(self.held)
+    }
+
     pub(super) fn is_kept(&self) -> bool {
         !(self.info.only_queues.is_empty() && self.info.only_for.is_empty())
     }
 
     pub(super) fn takes_work(&self) -> bool {
         self.session().is_some() && self.is_in_service()
+    }
+
+    /// Whether it could start some container now in room that is held for nobody.
+    pub(super) fn has_spare_room(&self) -> bool {
+        self.takes_work() && usable(self.spare()) != Resources::default()
+    }
+
+    /// Whether it could start some container now in room that is held for somebody.
+    pub(super) fn has_held_room(&self) -> bool {
+        self.held != Resources::default()
+            && self.takes_work()
+            && usable(self.free()) != Resources::default()
     }
 
     pub(super) fn is_in_service(&self) -> bool {
@@ -95,7 +115,7 @@ impl Node {
     /// What it has free that any application could be given.
     pub(super) fn free_to_all(&self) -> Resources {
         let open = self.takes_work() && !self.is_kept();
-        if open { usable(self.free()) } else { Resources::default() }
+        if open { usable(self.spare()) } else { Resources::default() }
     }
 
     pub(super) fn containers_of(&self, app: AppId) -> impl Iterator<Item = ContainerId> {

@@ -241,7 +241,7 @@ impl Cluster {
                 self.credit(id, charge);
                 self.drop_container(name, id, Exit::NodeLost);
             }
-            for &id in &node.apps {
+            for &id in BTreeSet::from_iter(&node.apps) {
                 self.leave_node(id, name);
             }
         }

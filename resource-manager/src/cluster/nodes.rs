@@ -10,6 +10,7 @@ use super::drain::Drain;
 use super::fit::Need;
 use super::index::{BySize, Index};
 use super::node::{Charge, Link, Node};
+use super::register::Register;
 use super::sizes::{counts, resources, with_counts};
 use crate::limits::{LOST_NODES, NODES_SORTED};
 use crate::queue::Amounts;
@@ -22,7 +23,7 @@ type Walk<'a> = Box<dyn Iterator<Item = &'a Node> + 'a>;
 /// The nodes that are not lost, and the names of the latest that are.
 #[derive(Default)]
 pub(super) struct Nodes {
-    live: BTreeMap<NodeName, Node>,
+    live: Register<NodeName, Node>,
     lost: VecDeque<NodeInfo>,
     index: Index,
     /// The live nodes by the key and the value of each label.
@@ -56,13 +57,17 @@ impl Nodes {
         self.iter().filter(|node| !node.is_given_up()).map(|node| node.info.clone())
     }
 
-    /// The nodes that can start a container of size `need` now, the least loaded first.
+    /// The nodes that have room for a container of size `need` now: those that have it spare, the
+    /// least loaded first, and then those on which some of it is held.
     pub(super) fn with_room(&self, need: Resources) -> impl Iterator<Item = &Node> {
         // The count ends the walk at the last node with room, and at once if there is none.
-        let mut count = self.index.by_free.holding(need);
+        let mut count = self.index.with_spare(need).flat_map(|nodes| 0..nodes);
         let ranked = self.index.ranked.iter().map(|(_, _, name)| &self.live[name]);
-        let mut fitting = ranked.filter(move |node| need.fits_in(node.free()));
+        let mut fitting = ranked.filter(move |node| need.fits_in(node.spare()));
+        let withheld = std::iter::once(need).flat_map(|need| self.index.withheld.holding(need));
+        let withheld = withheld.map(|name| &self.live[name]);
         std::iter::from_fn(move || count.next().and_then(|_| fitting.next()))
+            .chain(withheld.filter(move |node| !need.fits_in(node.spare())))
     }
 
     /// The fewest nodes that are known to include all that suit `need`, unless that is every node.
@@ -98,7 +103,7 @@ impl Nodes {
         }
         let nodes = names.iter().map(|name| &self.live[name]);
         let mut nodes: Vec<_> = nodes.filter(|node| size.fits_in(node.free())).collect();
-        nodes.sort_by_cached_key(|node| node.rank());
+        nodes.sort_by_cached_key(|node| (!size.fits_in(node.spare()), node.rank()));
         Box::new(nodes.into_iter())
     }
 
@@ -160,7 +165,8 @@ impl Nodes {
             offers,
             used: Amounts::default(),
             masters: Resources::default(),
-            apps: BTreeSet::new(),
+            held: Resources::default(),
+            apps: Default::default(),
             last_master: 0,
         };
         self.index.add(&node);
@@ -190,6 +196,10 @@ impl Nodes {
         self.update(name, |node| node.trouble = trouble);
     }
 
+    pub(super) fn set_held(&mut self, name: &NodeName, held: Resources) {
+        self.update_load(name, |node| node.held = held);
+    }
+
     /// Notes whether an application may have files on a node.
     pub(super) fn set_app(&mut self, name: &NodeName, app: AppId, present: bool) {
         if let Some(Node { apps, .. }) = self.live.get_mut(name) {
@@ -204,7 +214,7 @@ impl Nodes {
         }
         self.masters_placed += u64::from(id.is_master());
         let turn = self.masters_placed;
-        self.update(name, |node| {
+        self.update_for(id, name, |node| {
             node.used += &charge.size;
             if id.is_master() {
                 node.masters += resources(&charge.size);
@@ -218,13 +228,26 @@ impl Nodes {
     /// Frees a container's room, if it has any.
     pub(super) fn discharge(&mut self, name: &NodeName, id: ContainerId) -> Option<Charge> {
         let charge = self.live.get_mut(name)?.containers.remove(&id)?;
-        self.update(name, |node| {
+        self.update_for(id, name, |node| {
             node.used -= &charge.size;
             if id.is_master() {
                 node.masters = node.masters.saturating_sub(resources(&charge.size));
             }
         });
         Some(charge)
+    }
+
+    /// Makes a change for a container's sake. A worker changes nothing but its node's load.
+    fn update_for(&mut self, id: ContainerId, name: &NodeName, change: impl FnOnce(&mut Node)) {
+        if id.is_master() { self.update(name, change) } else { self.update_load(name, change) }
+    }
+
+    fn update_load(&mut self, name: &NodeName, change: impl FnOnce(&mut Node)) {
+        if let Some(node) = self.live.get_mut(name) {
+            self.index.subtract_load(node);
+            change(node);
+            self.index.add_load(node);
+        }
     }
 
     fn update(&mut self, name: &NodeName, change: impl FnOnce(&mut Node)) {

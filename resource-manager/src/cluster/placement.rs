@@ -6,16 +6,18 @@ use std::sync::Arc;
 
 use bobbin_protocol::messages::{Command, RmToMaster};
 use bobbin_protocol::{AppId, ContainerId, NodeName, Resources};
+use foldhash::{HashMap, HashMapExt};
 
-use super::Cluster;
 use super::app::{App, Phase, Terms};
 use super::asks::{Ask, Request};
 use super::fit::{Need, pack, total};
 use super::holds::UNASKED;
+use super::marked::Marked;
 use super::node::{Node, usable};
 use super::sizes::{amounts, resources, shrunk};
 use super::turns::Turns;
-use crate::limits::NODES_COMPARED;
+use super::{Cluster, Message, Stream};
+use crate::limits::{HELD_NODES_TRIED, NODES_COMPARED};
 use crate::queue::Amounts;
 
 /// A container that can start now.
@@ -39,13 +41,16 @@ impl Cluster {
     /// applications that ask anew are weighed.
     pub(super) fn place(&mut self) {
         while self.step.roomier || !self.step.asking.is_empty() {
-            let mut touched = take(&mut self.step.asking);
-            touched.retain(|id| self.apps.contains_key(id));
-            let mut weighed = touched.clone();
+            let mut asking = self.step.asking.take();
+            asking.retain(|id| self.apps.contains_key(id));
+            let (mut weighed, mut touched) = (Marked::default(), Marked::default());
+            weighed.extend(asking.iter().copied());
+            touched.extend(asking);
             if take(&mut self.step.roomier) {
-                weighed.extend(&self.waiting);
+                weighed.extend(self.waiting.iter().copied());
             }
-            self.serve(&weighed, &mut touched);
+            self.serve(&weighed.take(), &mut touched);
+            let touched = touched.take();
             for &id in &touched {
                 let waits = self.apps[&id].is_waiting();
                 let _ = if waits { self.waiting.insert(id) } else { self.waiting.remove(&id) };
@@ -56,13 +61,14 @@ impl Cluster {
         }
     }
 
-    fn serve(&mut self, weighed: &BTreeSet<AppId>, served: &mut BTreeSet<AppId>) {
+    fn serve(&mut self, weighed: &[AppId], served: &mut Marked) {
         let mut turns = Turns::default();
+        self.step.held_looks.set(HELD_NODES_TRIED);
         // Room only shrinks from here on, so each application keeps its place among its requests.
-        let mut places = BTreeMap::new();
+        let mut places = HashMap::with_capacity(weighed.len());
         for id in weighed {
             let (app, mut place) = (&self.apps[id], 0);
-            match self.next_grants(app, &mut place) {
+            match self.may_have_room(app).then(|| self.next_grants(app, &mut place)).flatten() {
                 Some(grants) => {
                     let wanted = grants[0].terms.least.clone();
                     turns.enter(app, &wanted, &self.queues, self.nodes.index());
@@ -72,16 +78,22 @@ impl Cluster {
             }
         }
         while let Some(id) = turns.next(&self.queues, &mut self.policies, self.nodes.index()) {
-            let (place, wanted) = places.get_mut(&id).expect("it was entered");
-            let app = &self.apps[&id];
-            let Some(grants) = self.next_grants(app, place) else {
-                turns.leave(app, wanted, &self.queues, self.nodes.index());
-                turns.pass_over(&app.next_wanted());
+            let (place, _) = places.get_mut(&id).expect("it was entered");
+            if let Some(grants) = self.next_grants(&self.apps[&id], place) {
+                grants.into_iter().for_each(|grant| self.grant(id, grant));
+                turns.update(&self.apps[&id], &self.queues, self.nodes.index());
+                served.insert(id);
                 continue;
-            };
-            grants.into_iter().for_each(|grant| self.grant(id, grant));
-            turns.update(&self.apps[&id], &self.queues, self.nodes.index());
-            served.insert(id);
+            }
+            // When the nodes have run out of a size, all who need it leave without a turn each.
+            let lacks_room = |id: &AppId| !self.may_have_room(&self.apps[id]);
+            let others = if self.apps[&id].is_waiting() && lacks_room(&id) { weighed } else { &[] };
+            for id in [id].iter().chain(others.iter().filter(|id| lacks_room(id))) {
+                if let Some((_, wanted)) = places.remove(id) {
+                    turns.leave(&self.apps[id], &wanted, &self.queues, self.nodes.index());
+                    turns.pass_over(&self.apps[id].next_wanted());
+                }
+            }
         }
     }
 
@@ -131,14 +143,16 @@ impl Cluster {
         }
         let most = shrunk(&need.least, &ask.most, &allowed);
         let offer = |node: &'_ Node| {
-            let room = self.may_use(app, need, node).then(|| self.room(app, number, node))?;
+            let is_usable = need.size().fits_in(node.free()) && self.may_use(app, need, node);
+            let room = is_usable.then(|| self.room(app, number, node))?;
             let room = self.within_seat(app, node, &need.least, allowed.capped_at(&room));
             need.least.fits_in(&room).then(|| shrunk(&need.least, &ask.most, &room))
         };
         let favourite = self.favourites(app, need, &ask.near).find_map(|it| Some((it, offer(it)?)));
         let (node, size) = favourite.or_else(|| {
-            let offers = self.nodes.candidates(need).filter_map(|it| Some((it, offer(it)?)));
-            let mut offers = offers.take(NODES_COMPARED);
+            let in_reach = |it: &&Node| need.size().fits_in(it.spare()) || self.may_look_at_held();
+            let nodes = self.nodes.candidates(need).take_while(in_reach);
+            let mut offers = nodes.filter_map(|it| Some((it, offer(it)?))).take(NODES_COMPARED);
             let least_loaded = offers.next()?;
             let whole = |(_, size): &(_, Amounts)| *size == most;
             let better = if whole(&least_loaded) { None } else { offers.find(whole) };
@@ -223,14 +237,28 @@ impl Cluster {
         self.launch(container);
     }
 
+    /// Tells each master whose want has been weighed in this step so, and its headroom.
+    pub(super) fn answer_wants(&mut self) {
+        self.step.held_looks.set(HELD_NODES_TRIED);
+        for stream in take(&mut self.step.considered) {
+            if let Some(Stream::Master(id)) = self.streams.get(&stream) {
+                let headroom = self.headroom(&self.apps[id]);
+                self.send(stream, Message::ToMaster(RmToMaster::Headroom(headroom)));
+            }
+            self.send(stream, Message::ToMaster(RmToMaster::Considered));
+        }
+    }
+
     /// What `app` could be granted now in all, if it asked for containers that need only room.
-    pub(super) fn headroom(&self, app: &App) -> Resources {
+    fn headroom(&self, app: &App) -> Resources {
         if self.bar(app, None).is_some() {
             return Resources::default();
         }
         let (index, any) = (self.nodes.index(), Need::plain(Resources::default()));
         let mut free = index.free_to_all;
-        let special: BTreeSet<_> = index.kept.iter().chain(self.claims.nodes()).collect();
+        let own = self.claims.get(app.account.app).into_iter().flat_map(|it| it.seats.keys());
+        let held = index.withheld.holding(any.size()).take_while(|_| self.may_look_at_held());
+        let special: BTreeSet<_> = index.kept.iter().chain(own).chain(held).collect();
         for node in special.into_iter().filter_map(|name| self.nodes.get(name)) {
             free = free.saturating_sub(node.free_to_all());
             if self.may_use(app, &any, node) {

@@ -3,12 +3,13 @@
 //! A container is evicted only if that makes one of the claimant's fit on its node, and a gang or
 //! a master with its workers is planned as a whole or not at all.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bobbin_protocol::{AppId, ContainerId, Cores};
 
-use super::app::{App, Phase};
+use super::app::{App, Container, Phase};
 use super::fit::{Lot, Need, hardest_first};
 use super::forecast::{Change, ChangeKind, Forecast};
 use super::node::Node;
@@ -154,14 +155,19 @@ impl<'a, 'f> Planner<'a, 'f> {
                 && (need.spread.is_none() || !self.forecast.since(self.start).iter().any(shared))
         };
         let roomy = |node: &&Node| self.forecast.room(&app.account, node, &size) == size;
+        let looked_at = Cell::new(0);
+        let look = || looked_at.set(looked_at.get() + 1);
         let free = self.forecast.loosened().chain(cluster.nodes.candidates(need));
+        let free = free.inspect(|_| look());
         let allowed = self.forecast.allowance(&app.account, &size) == size;
         let free = free.take_while(|_| allowed).filter(suits).filter(roomy).take(NODES_COMPARED);
         let mut seen = BTreeSet::new();
-        let held = self.donors.iter().flat_map(|donor| donor.containers.values());
+        let held = self.donors.iter().flat_map(|&donor| self.open_to_eviction(donor));
+        let held = held.inspect(|_| look());
         let held = held.filter(|it| self.is_evictable(it)).map(|it| &it.report.node);
         let held = held.filter(|&name| seen.insert(name)).filter_map(|it| cluster.nodes.get(it));
         let nodes: Vec<_> = free.chain(held.filter(suits).take(NODES_SEARCHED)).collect();
+        *self.budget = self.budget.saturating_sub(looked_at.get());
 
         let (mark, mut best) = (self.forecast.mark(), None);
         for node in nodes {
@@ -187,6 +193,14 @@ impl<'a, 'f> Planner<'a, 'f> {
         let Some((_, changes)) = best else { return false };
         changes.into_iter().for_each(|change| self.forecast.apply(change));
         true
+    }
+
+    /// A donor's containers in order, less those that `only` rules out.
+    fn open_to_eviction(&self, donor: &'a App) -> impl Iterator<Item = &'a Container> + use<'a> {
+        let all = self.only.is_none().then(|| donor.containers.values().map(Box::as_ref));
+        let ids = donor.attempt.container(0)..=donor.attempt.container(u32::MAX);
+        let named = self.only.map(|only| only.range(ids).filter_map(|&id| donor.container(id)));
+        all.into_iter().flatten().chain(named.into_iter().flatten())
     }
 
     /// Grows the latest seat towards `most`, or else towards its whole node, as far as there is

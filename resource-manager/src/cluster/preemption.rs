@@ -28,7 +28,7 @@ impl Cluster {
         let due = self.awake.saturating_add(millis(wait));
         for Change { kind, node, size, .. } in plan {
             match *kind {
-                ChangeKind::Seat(_) => self.claims.add_seat(id, node, size),
+                ChangeKind::Seat(_) => self.add_seat(id, node, size),
                 ChangeKind::Eviction(victim) => {
                     let container = self.container_mut(victim).expect("a victim is on the books");
                     container.doom = Some(Doom { due, refund: Amounts::default() });
@@ -111,7 +111,7 @@ impl Cluster {
         if self.claims.promise(id).is_none() {
             self.open_claim(id, Kind::Promise { unasked: true }, REFUND);
         }
-        self.claims.add_seat(id, node, size);
+        self.add_seat(id, node, size);
     }
 
     /// Tells a master which of its containers are warned now.

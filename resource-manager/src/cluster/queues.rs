@@ -14,7 +14,7 @@ use crate::queue::{Amounts, QueuePolicy, Resource};
 const DEFAULT: &str = "default";
 
 /// A queue keeps its id, its name and so its parent through every reload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct QueueId(usize);
 
 pub(super) const ROOT: QueueId = QueueId(0);
@@ -249,7 +249,10 @@ impl Queues {
         while let Some(id) = next {
             let queue = &mut self.all[id.0];
             change(&mut queue.tally);
-            let user = queue.users.entry(account.user.clone()).or_default();
+            let user = match queue.users.get_mut(&account.user) {
+                Some(user) => user,
+                None => queue.users.entry(account.user.clone()).or_default(),
+            };
             change(user);
             if *user == Tally::default() {
                 queue.users.remove(&account.user);

@@ -69,7 +69,7 @@ impl Cluster {
         let Some((reservation, seats)) = self.reservation_for(app) else { return };
         let life = RESERVATION * (1 << app.lapses.min(RESERVATION_DOUBLINGS));
         self.open_claim(id, Kind::Reservation(reservation), life);
-        seats.iter().for_each(|(node, size)| self.claims.add_seat(id, node, size));
+        seats.iter().for_each(|(node, size)| self.add_seat(id, node, size));
     }
 
     fn reservation_for(&self, app: &App) -> Option<(Reservation, Seats)> {

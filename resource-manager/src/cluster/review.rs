@@ -1,7 +1,7 @@
 //! Reviewing those who wait, to preempt and to reserve for them.
 //!
 //! It is the costly part of scheduling, so it runs at most once in an interval and does bounded
-//! work. A round over all who wait may take several reviews.
+//! work, and rests in proportion to that. A round over all who wait may take several reviews.
 
 use bobbin_protocol::AppId;
 
@@ -14,7 +14,7 @@ use super::timers::Timer;
 use super::turns::Turns;
 use super::victims::evictions;
 use crate::config::Preemption;
-use crate::limits::{NODES_SEARCHED, PLAN_WORK, REVIEW_INTERVAL, REVIEW_WORK};
+use crate::limits::{NODES_SEARCHED, PLAN_WORK, PLANS_WORK, REVIEW_INTERVAL, REVIEW_WORK};
 
 impl Cluster {
     pub(super) fn review(&mut self) {
@@ -25,7 +25,7 @@ impl Cluster {
         self.start_timer(Timer::Review, REVIEW_INTERVAL);
         if self.reviewed.is_empty() {
             self.unreviewed = false;
-            self.step.unexplained.extend(&self.waiting);
+            self.step.unexplained.extend(self.waiting.iter().copied());
         }
         if self.recovering {
             return;
@@ -73,9 +73,12 @@ impl Cluster {
 
     /// Warns on behalf of as many of `claimants` as there is time for, and says how many that is.
     fn preempt_for(&mut self, claimants: &[AppId]) -> usize {
+        if claimants.is_empty() {
+            return 0;
+        }
         let (mut forecast, mut work) = (Forecast::new(self, None), 0);
         let plans = claimants.iter().map_while(|id| {
-            let mut budget = (work < PLAN_WORK).then_some(PLAN_WORK)?;
+            let mut budget = (work < PLANS_WORK).then_some(PLAN_WORK)?;
             let app = &self.apps[id];
             if self.bar(app, app.waiting_master()).is_some() || !self.contests.may_take(*id) {
                 return Some(Vec::new());
@@ -85,6 +88,8 @@ impl Cluster {
             Some(plan)
         });
         let plans: Vec<_> = plans.collect();
+        let intervals = (work as f64 / PLANS_WORK as f64).max(1.0);
+        self.start_timer(Timer::Review, REVIEW_INTERVAL.mul_f64(intervals));
         for (&id, plan) in claimants.iter().zip(&plans) {
             if evictions(plan).next().is_some() || !plan.is_empty() && self.is_owed_entry(id) {
                 self.contests.took(id);

@@ -5,10 +5,10 @@
 //! another. So the children that can be served are scaled to the least share among them, the rest
 //! are added as they are, and the resources that have run out are left out.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
 use bobbin_protocol::AppId;
+use foldhash::HashMap;
 
 use super::app::App;
 use super::index::Index;
@@ -18,7 +18,8 @@ use crate::queue::{Amounts, Candidate, QueuePolicy, QueueView};
 /// The applications that may be served, beneath their queues.
 #[derive(Default)]
 pub(super) struct Turns {
-    levels: BTreeMap<QueueId, Level>,
+    /// Nothing depends on their order.
+    levels: HashMap<QueueId, Level>,
     /// For each resource, how many of the applications want more of it than of any other.
     sought: Amounts,
     /// The most of each resource that any application which cannot be served wants.
@@ -37,7 +38,7 @@ struct Level {
     /// What the queue counts as holding.
     holds: Amounts,
     /// The member queues whose candidates are out of date, so that a grant costs only its own path.
-    stale: BTreeSet<QueueId>,
+    stale: Vec<QueueId>,
 }
 
 impl Turns {
@@ -91,7 +92,7 @@ impl Turns {
     fn touch(&mut self, app: &App, queues: &Queues) {
         for id in queues.path(app.account.queue) {
             if let Some(level) = queues[id].parent.and_then(|it| self.levels.get_mut(&it)) {
-                level.stale.insert(id);
+                level.stale.push(id);
             }
         }
     }
@@ -145,7 +146,10 @@ impl Turns {
 
     /// Brings the candidates of a level's member queues up to date.
     fn refresh(&mut self, id: QueueId, queues: &Queues) {
-        for child in take(&mut self.level(id).stale) {
+        let mut stale = take(&mut self.level(id).stale);
+        stale.sort_unstable();
+        stale.dedup();
+        for child in stale.drain(..) {
             if !self.levels.contains_key(&child) {
                 continue;
             }
@@ -163,12 +167,15 @@ impl Turns {
             let (level, at) = self.find(id, &Party::Queue(child));
             level.candidates[at] = it;
         }
+        self.level(id).stale = stale;
     }
 
     /// What a queue holds, with its member queues scaled to the least share among them.
     fn holds(&self, id: QueueId, queues: &Queues) -> Amounts {
         let level = &self.levels[&id];
-        let least = level.queues().map(|(_, it)| it.weighted_share()).min().unwrap_or(0);
+        let Some(least) = level.queues().map(|(_, it)| it.weighted_share()).min() else {
+            return queues[id].tally.usage.clone();
+        };
         level.queues().fold(queues[id].tally.usage.clone(), |all, (child, it)| {
             let share = it.weighted_share();
             let scale = if share == 0 { 1.0 } else { least as f64 / share as f64 };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, SubAssign};
+use std::sync::Arc;
 
 /// The whole, in the units of a share.
 pub const WHOLE: u64 = 1_000_000_000;
@@ -45,53 +46,87 @@ pub struct Amounts {
     pub millicores: u64,
     /// Bytes of memory.
     pub memory_bytes: u64,
-    /// It holds no zero, so that equal amounts compare as equal.
-    counted: BTreeMap<String, u64>,
+    /// It holds no zero and is never empty, so that equal amounts compare as equal. Most amounts
+    /// have none, and then cost no more than their two numbers.
+    counted: Option<Arc<BTreeMap<String, u64>>>,
 }
 
 impl Amounts {
     /// That much of each, and nothing countable.
+    #[inline]
     pub const fn new(millicores: u64, memory_bytes: u64) -> Self {
-        Self { millicores, memory_bytes, counted: BTreeMap::new() }
+        Self { millicores, memory_bytes, counted: None }
     }
 
     /// How much it has of one resource.
+    #[inline]
     pub fn get(&self, resource: Resource<'_>) -> u64 {
         match resource {
             Resource::Cores => self.millicores,
             Resource::Memory => self.memory_bytes,
-            Resource::Counted(name) => self.counted.get(name).copied().unwrap_or(0),
+            Resource::Counted(name) => self.count(name),
         }
     }
 
     /// Changes how much it has of one resource.
+    #[inline]
     pub fn set(&mut self, resource: Resource<'_>, amount: u64) {
         match resource {
             Resource::Cores => self.millicores = amount,
             Resource::Memory => self.memory_bytes = amount,
-            Resource::Counted(name) if amount == 0 => drop(self.counted.remove(name)),
-            Resource::Counted(name) => drop(self.counted.insert(name.to_owned(), amount)),
+            Resource::Counted(name) => self.set_count(name, amount),
         }
     }
 
+    fn count(&self, name: &str) -> u64 {
+        self.counted.as_ref().and_then(|counted| counted.get(name)).copied().unwrap_or(0)
+    }
+
+    fn set_count(&mut self, name: &str, count: u64) {
+        let counted = Arc::make_mut(self.counted.get_or_insert_default());
+        let _ = if count == 0 { counted.remove(name) } else { counted.insert(name.into(), count) };
+        self.counted.take_if(|counted| counted.is_empty());
+    }
+
     /// Each resource that it has any of.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (Resource<'_>, u64)> {
-        let counted = self.counted.iter().map(|(name, &count)| (Resource::Counted(name), count));
+        let counted = self.counted.iter().flat_map(|counted| counted.iter());
+        let counted = counted.map(|(name, &count)| (Resource::Counted(name), count));
         let all = [(Resource::Cores, self.millicores), (Resource::Memory, self.memory_bytes)];
         all.into_iter().filter(|&(_, amount)| amount > 0).chain(counted)
     }
 
+    /// Visits what [`Amounts::iter`] gives, in code that the compiler can flatten.
+    #[inline]
+    fn each<'a>(&'a self, mut visit: impl FnMut(Resource<'a>, u64)) {
+        if self.millicores > 0 {
+            visit(Resource::Cores, self.millicores);
+        }
+        if self.memory_bytes > 0 {
+            visit(Resource::Memory, self.memory_bytes);
+        }
+        if let Some(counted) = &self.counted {
+            counted.iter().for_each(|(name, &count)| visit(Resource::Counted(name), count));
+        }
+    }
+
     /// Whether it has nothing at all.
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.iter().next().is_none()
+        self.millicores == 0 && self.memory_bytes == 0 && self.counted.is_none()
     }
 
     /// Whether `room` has at least this much of each.
+    #[inline]
     pub fn fits_in(&self, room: &Self) -> bool {
-        self.iter().all(|(resource, amount)| amount <= room.get(resource))
+        let mut fits = true;
+        self.each(|resource, amount| fits &= amount <= room.get(resource));
+        fits
     }
 
     /// This and `more`.
+    #[inline]
     #[must_use]
     pub fn plus(mut self, more: &Self) -> Self {
         self += more;
@@ -99,6 +134,7 @@ impl Amounts {
     }
 
     /// What is left of each after `taken`, or none.
+    #[inline]
     #[must_use]
     pub fn minus(mut self, taken: &Self) -> Self {
         self -= taken;
@@ -106,24 +142,30 @@ impl Amounts {
     }
 
     /// What `change` makes of each resource that it has any of.
+    #[inline]
     #[must_use]
     pub fn map(&self, mut change: impl FnMut(Resource<'_>, u64) -> u64) -> Self {
-        self.iter().map(|(resource, amount)| (resource, change(resource, amount))).collect()
+        let mut changed = Self::default();
+        self.each(|resource, amount| changed.set(resource, change(resource, amount)));
+        changed
     }
 
     /// The lesser amount of each.
+    #[inline]
     #[must_use]
     pub fn capped_at(&self, cap: &Self) -> Self {
         self.map(|resource, amount| amount.min(cap.get(resource)))
     }
 
     /// The greater amount of each.
+    #[inline]
     #[must_use]
     pub fn at_least(&self, floor: &Self) -> Self {
         floor.clone().minus(self).plus(self)
     }
 
     /// Only the resources that `other` has any of.
+    #[inline]
     #[must_use]
     pub fn only(&self, other: &Self) -> Self {
         self.map(|resource, amount| if other.get(resource) > 0 { amount } else { 0 })
@@ -131,35 +173,39 @@ impl Amounts {
 
     /// The resource of which this is the largest part in `whole`, and that part in units of
     /// [`WHOLE`]. A resource that `whole` lacks is left out.
+    #[inline]
     pub fn dominant(&self, whole: &Self) -> Option<(Resource<'_>, u64)> {
-        let shares = self.iter().filter_map(|(resource, part)| {
-            let share =
-                (u128::from(part) * u128::from(WHOLE)).checked_div(whole.get(resource).into())?;
-            Some((resource, share.try_into().unwrap_or(u64::MAX)))
+        let mut largest = None;
+        self.each(|resource, part| {
+            let scaled = u128::from(part) * u128::from(WHOLE);
+            let Some(share) = scaled.checked_div(whole.get(resource).into()) else { return };
+            let share = share.try_into().unwrap_or(u64::MAX);
+            if largest.is_none_or(|(_, most)| share >= most) {
+                largest = Some((resource, share));
+            }
         });
-        shares.max_by_key(|&(_, share)| share)
+        largest
     }
 
     /// The part that [`Amounts::dominant`] gives, or 0. It is a whole number so that equal shares
     /// compare as equal.
+    #[inline]
     pub fn dominant_share(&self, whole: &Self) -> u64 {
         self.dominant(whole).map_or(0, |(_, share)| share)
     }
 }
 
 impl AddAssign<&Self> for Amounts {
+    #[inline]
     fn add_assign(&mut self, more: &Self) {
-        for (resource, amount) in more.iter() {
-            self.set(resource, self.get(resource).saturating_add(amount));
-        }
+        more.each(|resource, amount| self.set(resource, self.get(resource).saturating_add(amount)));
     }
 }
 
 impl SubAssign<&Self> for Amounts {
+    #[inline]
     fn sub_assign(&mut self, taken: &Self) {
-        for (resource, amount) in taken.iter() {
-            self.set(resource, self.get(resource).saturating_sub(amount));
-        }
+        taken.each(|it, amount| self.set(it, self.get(it).saturating_sub(amount)));
     }
 }
 
@@ -168,5 +214,19 @@ impl<'a> FromIterator<(Resource<'a>, u64)> for Amounts {
         let mut amounts = Self::default();
         parts.into_iter().for_each(|(resource, amount)| amounts.set(resource, amount));
         amounts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_changes_alone_and_a_count_of_zero_is_no_count() {
+        let gpu: Amounts = [(Resource::Counted("gpu"), 2)].into_iter().collect();
+        let (plain, both) = (Amounts::new(1, 2), Amounts::new(1, 2).plus(&gpu));
+        assert_eq!(both.clone().minus(&gpu), plain);
+        assert_eq!(both.get(Resource::Counted("gpu")), 2);
+        assert!(plain.fits_in(&both) && !both.fits_in(&plain) && both.only(&gpu) == gpu);
     }
 }

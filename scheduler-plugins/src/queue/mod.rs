@@ -108,12 +108,14 @@ impl Candidate {
     }
 
     /// Its share over its weight.
+    #[inline]
     pub fn weighted_share(&self) -> u64 {
         (self.share as f64 / self.weight) as u64
     }
 
     /// How much of its guarantee it holds, in units of [`WHOLE`], and no more than that. One with
     /// no guarantee holds all of it.
+    #[inline]
     pub fn guarantee_held(&self) -> u64 {
         match self.guarantee.is_empty() {
             true => WHOLE,

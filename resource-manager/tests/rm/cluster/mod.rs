@@ -11,6 +11,7 @@ mod ending;
 mod ids;
 mod interleavings;
 mod job;
+mod large;
 mod limits;
 mod metrics;
 mod nodes;
