@@ -91,7 +91,7 @@ impl<T: Data> Rdd<T> {
 impl<K: Key, V: Data> Rdd<(K, V)> {
     /// Sends each pair to its key's partition.
     pub(crate) fn shuffle(&self, site: Site, layout: &Layout) -> Shuffle<(K, V)> {
-        self.shuffle_as(site, layout, |pair, out| codec::encode(pair, out))
+        self.shuffle_as(site, layout, codec::encode)
     }
 
     fn shuffle_as(

@@ -66,18 +66,20 @@ impl Syntax {
     /// Whether a line ends between quotes, given whether it begins so.
     #[inline]
     pub(super) fn ends_open(self, line: &str, mut open: bool) -> bool {
+        if self.quoting == Quoting::Never {
+            return false;
+        }
         let (line, mut from) = (line.as_bytes(), 0);
-        while self.quoting != Quoting::Never {
+        loop {
             if open {
                 let Some((at, _)) = self.closing(line, from) else { return true };
                 from = at + 1;
             }
-            let Some(at) = memchr(b'"', &line[from..]).map(|at| from + at) else { break };
+            let Some(at) = memchr(b'"', &line[from..]).map(|at| from + at) else { return false };
             let before =
                 line[..at].strip_suffix(b" ").filter(|_| self.padded).unwrap_or(&line[..at]);
             (open, from) = (at == 0 || before.last() == Some(&self.separator), at + 1);
         }
-        false
     }
 }
 

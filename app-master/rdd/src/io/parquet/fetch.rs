@@ -17,6 +17,10 @@ pub(super) fn read(file: &Pinned, range: Range<u64>) -> Bytes {
 pub(super) struct Fetched(Vec<(u64, Bytes)>);
 
 impl Fetched {
+    pub(super) fn one(file: &Pinned, range: Range<u64>) -> Self {
+        Self::of(file, &[range])
+    }
+
     pub(super) fn of(file: &Pinned, ranges: &[Range<u64>]) -> Self {
         Self(ranges.iter().map(|range| (range.start, read(file, range.clone()))).collect())
     }
@@ -76,7 +80,7 @@ impl Chunk {
         let mut held = self.held.lock().expect("a failed read ends the task");
         held.get(range.clone()).unwrap_or_else(|| {
             *held = Fetched::default();
-            *held = Fetched::of(&self.file, &[range.start..at(range.end + self.step)]);
+            *held = Fetched::one(&self.file, range.start..at(range.end + self.step));
             held.get(range).expect("it has just been read")
         })
     }

@@ -49,7 +49,7 @@ pub(super) struct Footer {
 impl Footer {
     /// With the bytes that came with it, which in a small file are all.
     pub(super) fn read(file: &Pinned) -> (Self, Fetched) {
-        let mut tail = Fetched::of(file, &[file.len.saturating_sub(PARQUET_TAIL_BYTES)..file.len]);
+        let mut tail = Fetched::one(file, file.len.saturating_sub(PARQUET_TAIL_BYTES)..file.len);
         let last = tail.get(file.len.saturating_sub(8)..file.len).unwrap_or_default();
         let length = match *last {
             [a, b, c, d, b'P', b'A', b'R', b'1'] => u64::from(u32::from_le_bytes([a, b, c, d])),

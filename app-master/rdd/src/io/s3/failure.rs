@@ -41,7 +41,7 @@ pub(super) fn explain(error: &object_store::Error) -> io::Error {
 /// Of a refusal only the code and the message are kept: the rest may quote the request, with its
 /// session token.
 fn retell(text: &str, secrets: &[String]) -> String {
-    let element = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split('<').next()?);
+    let element = |name: &str| text.split_once(&format!("<{name}>"))?.1.split('<').next();
     let told = match element("Code") {
         Some(code) => {
             let message = element("Message").unwrap_or_default().trim_end_matches('.');
