@@ -191,6 +191,7 @@ fn run(command: Command, policies: Vec<Box<dyn QueuePolicy>>) -> Result<()> {
         .log_internal_errors(false)
         .init();
     let threads = std::thread::available_parallelism()?.get().min(limits::THREADS);
+    crate::heap::keep_small();
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     runtime.worker_threads(threads).enable_all().build()?.block_on(async {
         match command {

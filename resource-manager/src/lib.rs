@@ -38,6 +38,7 @@ mod config;
 #[cfg(any(test, fuzzing))]
 mod decoders;
 mod folder;
+mod heap;
 mod job_history;
 #[doc(hidden)]
 pub mod limits;

@@ -225,3 +225,7 @@ pub const LOGIN_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 pub const RESERVED_IDS: usize = 1000;
 /// The most threads that serve connections.
 pub const THREADS: usize = 4;
+/// How many heaps all threads share, under glibc.
+pub const HEAP_ARENAS: i32 = 2;
+/// How much free memory each keeps at its end. A block of this size is mapped by itself.
+pub const HEAP_SLACK_BYTES: i32 = 512 << 10;

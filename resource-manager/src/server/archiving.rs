@@ -96,13 +96,17 @@ async fn send(file: Option<File>, mut sender: Sender) -> Result<(), Error> {
     sender.reply(Ok(LogChunk::End)).await
 }
 
-/// Holds the archive to its retention, for as long as the term lasts.
+/// Holds the archive to its retention, and the heap to what is in use, for as long as the term lasts.
 pub(super) async fn sweep(term: Weak<Services>) {
     while let Some(services) = term.upgrade().filter(|it| it.tenure.holds()) {
         let (archive, epoch) = (services.archive.clone(), services.epoch);
         drop(services);
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        let _ = tokio::task::spawn_blocking(move || archive.sweep(epoch, now)).await;
+        let sweep = move || {
+            archive.sweep(epoch, now);
+            crate::heap::trim();
+        };
+        let _ = tokio::task::spawn_blocking(sweep).await;
         sleep(SWEEP_INTERVAL).await;
     }
 }
