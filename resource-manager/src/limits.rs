@@ -100,6 +100,8 @@ pub const LARGEST_NODE: Resources = Resources::new(Cores::whole(1_000_000), Memo
 pub const NODES_COMPARED: usize = 16;
 /// How many times one round of grants tries a node whose room is held, for others than its holder.
 pub const HELD_NODES_TRIED: usize = 512;
+/// When those tries have run out, each review lets so many applications in turn try all of it.
+pub const OVERLOOKED_APPS: usize = 16;
 /// How many applications may be live.
 pub const LIVE_APPS: usize = 5000;
 /// How many ended applications are kept, unless configured.

@@ -136,9 +136,11 @@ impl Cluster {
         assert!(app.nodes.iter().all(|name| node(name).apps.contains(&id)), "{id}");
         assert_eq!(app.asks.len(), app.asks.iter().flat_map(|it| it.numbers()).count());
         // Whom a reservation binds shifts with every grant, and that alone starts no new pass.
-        if self.claims.iter().all(|(_, claim)| claim.is_promise()) && app.waiting_master().is_none()
-        {
+        let is_settled = self.claims.iter().all(|(_, claim)| claim.is_promise());
+        if is_settled && !self.may_have_overlooked() && app.waiting_master().is_none() {
+            self.step.held_looks.set(usize::MAX);
             assert!(self.next_grants(app, &mut 0).is_none(), "{id} waits beside free room");
+            self.step.held_looks.set(0);
         }
         let doomed = app.containers.iter().filter(|(_, it)| it.doom.is_some());
         assert!(doomed.map(|(number, _)| number).eq(&app.warned), "{id}");

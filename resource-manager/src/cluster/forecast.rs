@@ -43,6 +43,8 @@ impl Shift {
 
 pub(super) struct Forecast<'a> {
     pub(super) cluster: &'a Cluster,
+    /// How many nodes and containers its plans have passed in search of places.
+    pub(super) looked_at: usize,
     changes: Vec<Change>,
     parties: BTreeMap<Party, Shift>,
     nodes: BTreeMap<NodeName, Shift>,
@@ -53,7 +55,7 @@ impl<'a> Forecast<'a> {
     /// It leaves out the claim of `reconsidered`, and the ends that it has yet to cause.
     pub(super) fn new(cluster: &'a Cluster, reconsidered: Option<AppId>) -> Self {
         let (changes, parties, nodes, evictions) = Default::default();
-        let mut forecast = Self { cluster, changes, parties, nodes, evictions };
+        let mut forecast = Self { cluster, looked_at: 0, changes, parties, nodes, evictions };
         let open = reconsidered.and_then(|id| cluster.claims.get(id)).map(|claim| &claim.victims);
         for (&id, name) in &cluster.leaving {
             let container = cluster.container(id);

@@ -128,6 +128,10 @@ pub struct Cluster {
     unreviewed: bool,
     /// Those who have had their turn in a round of reviews that is not yet over.
     reviewed: BTreeSet<AppId>,
+    /// Whether a round of grants has run out of tries at held room, since `overlooked` was filled.
+    cut_short: bool,
+    /// Those who waited then, and have yet to try all of it.
+    overlooked: VecDeque<AppId>,
     /// Whether nodes that the last RM knew have yet to say what they hold.
     recovering: bool,
 
@@ -210,6 +214,8 @@ impl Cluster {
             leaving: BTreeMap::new(),
             unreviewed: false,
             reviewed: BTreeSet::new(),
+            cut_short: false,
+            overlooked: VecDeque::new(),
             recovering: false,
             step: Step::default(),
         };

@@ -17,7 +17,7 @@ use super::node::{Node, usable};
 use super::sizes::{amounts, resources, shrunk};
 use super::turns::Turns;
 use super::{Cluster, Message, Stream};
-use crate::limits::{HELD_NODES_TRIED, NODES_COMPARED};
+use crate::limits::{HELD_NODES_TRIED, NODES_COMPARED, OVERLOOKED_APPS};
 use crate::queue::Amounts;
 
 /// A container that can start now.
@@ -38,7 +38,7 @@ impl Grant {
 
 impl Cluster {
     /// Grants all that fits. What is left cannot fit until room grows, so until then only the
-    /// applications that ask anew are weighed.
+    /// applications that ask anew are weighed. [`Self::look_again`] makes up for held room untried.
     pub(super) fn place(&mut self) {
         while self.step.roomier || !self.step.asking.is_empty() {
             let mut asking = self.step.asking.take();
@@ -49,21 +49,42 @@ impl Cluster {
             if take(&mut self.step.roomier) {
                 weighed.extend(self.waiting.iter().copied());
             }
-            self.serve(&weighed.take(), &mut touched);
-            let touched = touched.take();
-            for &id in &touched {
-                let waits = self.apps[&id].is_waiting();
-                let _ = if waits { self.waiting.insert(id) } else { self.waiting.remove(&id) };
-                self.drop_claim_if_needless(id);
-            }
-            self.step.unexplained.extend(touched);
-            self.unreviewed = true;
+            self.round(&weighed.take(), touched, HELD_NODES_TRIED);
         }
+    }
+
+    pub(super) fn may_have_overlooked(&self) -> bool {
+        self.cut_short || !self.overlooked.is_empty()
+    }
+
+    /// Lets the next few who may have been overlooked try all held room, so that none starves.
+    pub(super) fn look_again(&mut self) {
+        if self.overlooked.is_empty() && take(&mut self.cut_short) {
+            self.overlooked.extend(&self.waiting);
+        }
+        let next = self.overlooked.drain(..self.overlooked.len().min(OVERLOOKED_APPS));
+        let next: Vec<_> = next.filter(|id| self.waiting.contains(id)).collect();
+        if !next.is_empty() {
+            self.round(&next, Marked::default(), usize::MAX);
+        }
+    }
+
+    fn round(&mut self, weighed: &[AppId], mut touched: Marked, held_looks: usize) {
+        self.step.held_looks.set(held_looks);
+        self.serve(weighed, &mut touched);
+        self.cut_short |= self.step.held_looks.get() == 0;
+        let touched = touched.take();
+        for &id in &touched {
+            let waits = self.apps[&id].is_waiting();
+            let _ = if waits { self.waiting.insert(id) } else { self.waiting.remove(&id) };
+            self.drop_claim_if_needless(id);
+        }
+        self.step.unexplained.extend(touched);
+        self.unreviewed = true;
     }
 
     fn serve(&mut self, weighed: &[AppId], served: &mut Marked) {
         let mut turns = Turns::default();
-        self.step.held_looks.set(HELD_NODES_TRIED);
         // Room only shrinks from here on, so each application keeps its place among its requests.
         let mut places = HashMap::with_capacity(weighed.len());
         for id in weighed {

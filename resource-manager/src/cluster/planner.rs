@@ -167,7 +167,8 @@ impl<'a, 'f> Planner<'a, 'f> {
         let held = held.filter(|it| self.is_evictable(it)).map(|it| &it.report.node);
         let held = held.filter(|&name| seen.insert(name)).filter_map(|it| cluster.nodes.get(it));
         let nodes: Vec<_> = free.chain(held.filter(suits).take(NODES_SEARCHED)).collect();
-        *self.budget = self.budget.saturating_sub(looked_at.get());
+        // Not from the budget: each seat of a large gang passes the same ones, and all must be had.
+        self.forecast.looked_at += looked_at.get();
 
         let (mark, mut best) = (self.forecast.mark(), None);
         for node in nodes {

@@ -18,7 +18,7 @@ use crate::limits::{NODES_SEARCHED, PLAN_WORK, PLANS_WORK, REVIEW_INTERVAL, REVI
 
 impl Cluster {
     pub(super) fn review(&mut self) {
-        let due = self.unreviewed || !self.reviewed.is_empty();
+        let due = self.unreviewed || !self.reviewed.is_empty() || self.may_have_overlooked();
         if !due || self.waiting.is_empty() || self.timers.is_set(&Timer::Review) {
             return;
         }
@@ -31,6 +31,7 @@ impl Cluster {
             return;
         }
         self.drop_vain_reservations();
+        self.look_again();
         let most = REVIEW_WORK.div_ceil(self.apps.len() + NODES_SEARCHED);
         let mut claimants = self.claimants(most + 1);
         let all = claimants.len();
@@ -84,11 +85,11 @@ impl Cluster {
                 return Some(Vec::new());
             }
             let plan = Planner::plan(&mut forecast, app, None, &mut budget);
-            work += PLAN_WORK - budget;
+            work += PLAN_WORK - budget + std::mem::take(&mut forecast.looked_at);
             Some(plan)
         });
         let plans: Vec<_> = plans.collect();
-        let intervals = (work as f64 / PLANS_WORK as f64).max(1.0);
+        let intervals = (work.min(PLAN_WORK) as f64 / PLANS_WORK as f64).max(1.0);
         self.start_timer(Timer::Review, REVIEW_INTERVAL.mul_f64(intervals));
         for (&id, plan) in claimants.iter().zip(&plans) {
             if evictions(plan).next().is_some() || !plan.is_empty() && self.is_owed_entry(id) {

@@ -49,3 +49,31 @@ fn a_large_plan_puts_the_next_review_off_and_a_small_one_does_not() {
         assert_eq!(sim.held(), [0, count as usize, 1]);
     }
 }
+
+#[test]
+fn a_request_that_may_pass_a_reservation_does_so_though_others_use_up_the_tries() {
+    let nodes = (0..40).map(|number| node(&format!("n{number}"), slots(2)));
+    let mut sim = Sim::new("preemption = 'off'", nodes.chain([node("small", slots(1))]));
+    sim.start(Job::new("default", 1).requiring("node", "small").lasting(500));
+    let spread = || Job::new("default", 40).wanting(|want| want.spread = Some(0));
+    let [_, leaver] = [sim.start(spread()), sim.start(spread())];
+    sim.start(Job::new("default", 40).of(slots(2)).gang());
+    // This overtakes the gang, which then reserves every large node.
+    sim.start(Job::new("default", 1).requiring("node", "small"));
+    sim.pass(2000);
+    (0..HELD_NODES_TRIED / 40 + 2).for_each(|_| _ = sim.start(Job::new("default", 1)));
+    let urgent = sim.start(Job::new("default", 1).priority(1));
+    sim.kill(leaver);
+    sim.pass(5000);
+    assert_eq!((sim.held()[urgent], sim.held().iter().sum::<usize>()), (1, 42));
+}
+
+#[test]
+fn a_large_gang_is_preempted_for_among_many_containers() {
+    let nodes = (0..100).map(|number| node(&format!("n{number}"), slots(40)));
+    let mut sim = Sim::new(OWNER, nodes);
+    sim.start(Job::new("a", 4000));
+    sim.start(Job::new("b", 300).gang());
+    sim.pass(20_000);
+    assert_eq!(sim.held(), [3700, 300]);
+}
