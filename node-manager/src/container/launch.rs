@@ -53,7 +53,7 @@ pub(crate) async fn launch(
             exit = supervisor.stopped() => return Ok(exit),
             prepared = prepare => prepared?,
         };
-        let shims = node.shims.clone();
+        let (shims, app) = (node.shims.clone(), launch.id.app());
         blocking(move || {
             for (top, tree) in archives {
                 tree.link_at(&top).with_context(|| format!("cannot set up {}", top.display()))?;
@@ -61,7 +61,7 @@ pub(crate) async fn launch(
             write_plan(&node, &launch, gpus, login).context(unusable)
         })
         .await?;
-        let (shim, bell) = shims.engage(&folder).await?;
+        let (shim, bell) = shims.engage(app, &folder).await?;
         let exit = supervisor.watch(Some(bell)).await;
         // Without a record, the shim is dead or may be at work still.
         if folder.exit().exists() {

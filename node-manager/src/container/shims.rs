@@ -1,5 +1,6 @@
 //! Starting shims, and keeping those whose containers have ended for the next ones. A shim's own
-//! start costs more than that of a small program.
+//! start costs more than that of a small program. One serves a single application: a container can
+//! change its parent's priority and limits, and the next would inherit them.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -8,6 +9,7 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
+use bobbin_protocol::AppId;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
@@ -24,6 +26,7 @@ use crate::{inherited, shim};
 pub(crate) struct Shims(Mutex<Vec<(Shim, Instant)>>);
 
 pub(super) struct Shim {
+    app: AppId,
     process: Child,
     /// The other end is its stdin. When this one closes, it exits as soon as it has no container.
     desk: UnixStream,
@@ -32,13 +35,19 @@ pub(super) struct Shim {
 impl Shims {
     /// Has a shim run the container. Also gives the end of its bell to listen at. Opened afterwards,
     /// that could find every file taken by later shims, and none to be freed before it was open.
-    pub(super) async fn engage(&self, folder: &ContainerFolder) -> Result<(Shim, pipe::Receiver)> {
+    pub(super) async fn engage(
+        &self,
+        app: AppId,
+        folder: &ContainerFolder,
+    ) -> Result<(Shim, pipe::Receiver)> {
         loop {
             let bell = pipe::OpenOptions::new().open_receiver(folder.bell())?;
-            let idle = self.idle().pop();
-            let (mut shim, is_new) = match idle {
-                Some((shim, _)) => (shim, false),
-                None => (blocking(Shim::spawn).await.context("cannot start its shim")?, true),
+            let (mut shim, is_new) = match self.take_idle(app) {
+                Some(shim) => (shim, false),
+                None => {
+                    let spawned = blocking(move || Shim::spawn(app)).await;
+                    (spawned.context("cannot start its shim")?, true)
+                }
             };
             match shim.hand(folder).await {
                 Ok(()) => return Ok((shim, bell)),
@@ -52,11 +61,17 @@ impl Shims {
         }
     }
 
+    fn take_idle(&self, app: AppId) -> Option<Shim> {
+        let mut idle = self.idle();
+        let latest = idle.iter().rposition(|(shim, _)| shim.app == app)?;
+        Some(idle.remove(latest).0)
+    }
+
     /// Keeps a shim whose container has ended, for a while.
     pub(super) fn keep(self: &Arc<Self>, shim: Shim) {
         let mut idle = self.idle();
         if idle.len() == IDLE_SHIMS {
-            return shim.dismiss();
+            idle.remove(0).0.dismiss();
         }
         idle.push((shim, Instant::now()));
         let shims = self.clone();
@@ -87,7 +102,7 @@ impl Shims {
 }
 
 impl Shim {
-    fn spawn() -> io::Result<Self> {
+    fn spawn(app: AppId) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let desk = UnixStream::from_std(ours)?;
@@ -95,7 +110,7 @@ impl Shim {
         let mut command = Command::new("/proc/self/exe");
         command.arg0(shim::NAME).current_dir("/").env_clear();
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { process: inherited::spawn(&mut command)?, desk })
+        Ok(Self { app, process: inherited::spawn(&mut command)?, desk })
     }
 
     /// After an error it has started nothing, so another may be given the container.

@@ -42,6 +42,14 @@ async fn a_shim_runs_the_next_container_as_a_new_one_would_and_then_goes(mut rig
 }
 
 #[tokio::test]
+async fn what_a_container_does_to_its_shim_reaches_no_other_application() {
+    let mut rig = Rig::start().await;
+    assert_eq!(rig.run(1, "renice -n 19 -p $PPID").await, SUCCESS);
+    rig.attempt = bobbin_protocol::AppId { number: 2, ..APP }.attempt(1);
+    assert_eq!(rig.run(2, "test $(nice) -lt 19").await, SUCCESS);
+}
+
+#[tokio::test]
 async fn an_idle_shim_that_has_died_costs_no_container() {
     let mut rig = Rig::start().await;
     rig.hold(1, "", "").await;
