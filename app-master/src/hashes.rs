@@ -36,7 +36,11 @@ fn through(folder: &Path, path: &Path, now: SystemTime) -> io::Result<(BlobHash,
     // Within the grain of its file system's clock, it could change again and keep its stamp.
     let changed = SystemTime::UNIX_EPOCH + Duration::from_secs(file.ctime().max(0).cast_unsigned());
     let is_settled = now.duration_since(changed).is_ok_and(|age| age > SETTLED_AFTER);
-    if is_settled && look().is_ok_and(|after| stamp(&after) == stamp(&file)) {
+    // An image's file system may give every file one whole second, whatever its contents.
+    if is_settled
+        && file.ctime_nsec() != 0
+        && look().is_ok_and(|after| stamp(&after) == stamp(&file))
+    {
         let _ = note(folder, &entry, &format!("{}{hash}\n", stamp(&file)));
     }
     Ok((hash, len))

@@ -75,6 +75,17 @@ impl Dag {
         })
     }
 
+    /// What each of a new stage's tasks may have carried, given what running stages may yet add.
+    fn carried_bytes_for(&self, sink: RddId) -> u32 {
+        let running = self.sets.iter().map(|set| &self.stages[&StageId(set.stage())]);
+        let most = |stage: &Stage| Some(stage.missing as u64 * stage.plan()?.carried_bytes as u64);
+        let coming: u64 = running.filter(|stage| stage.result_of.is_none()).filter_map(most).sum();
+        let room = ((self.result_limit * INDEX_TO_RESULTS) as f64 * CARRIED_SHARE) as u64;
+        let fits =
+            self.lineage[sink].partitions <= CARRIED_MAPS && self.index_bytes + coming < room;
+        if fits { self.carried_bytes } else { 0 }
+    }
+
     pub(super) fn plan(&self, sink: RddId) -> Plan {
         let members: Vec<_> = self.members(sink).into_iter().collect();
         let mut depths: Vec<u32> = Vec::with_capacity(members.len());
@@ -97,10 +108,7 @@ impl Dag {
             Step { rdd, partitions: recipe.partitions, storage, code, parents }
         };
         let steps = members.iter().map(&mut step).collect();
-        let room = (self.result_limit * INDEX_TO_RESULTS) as f64 * CARRIED_SHARE;
-        let carries =
-            self.lineage[sink].partitions <= CARRIED_MAPS && self.index_bytes < room as u64;
-        let carried_bytes = if carries { self.carried_bytes } else { 0 };
+        let carried_bytes = self.carried_bytes_for(sink);
         Plan { steps, depth: depths.last().copied().unwrap_or_default(), carried_bytes }
     }
 }

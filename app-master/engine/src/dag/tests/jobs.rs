@@ -155,3 +155,18 @@ fn small_reducers_share_a_slot() {
     rig.drain(None);
     rig.assert_whole(job, 100);
 }
+
+#[test]
+fn stages_that_start_together_share_the_room_for_carried_outputs() {
+    let mut rig = Rig::new(&["a"], 1);
+    rig.dag.carried_bytes = super::rig::RESULT_LIMIT as u32 / 10;
+    let source = rig.source(2);
+    let reads = [(); 4].map(|()| (rig.shuffle(source, 1).1, crate::Link::Same));
+    let all = rig.define(1, &reads);
+    rig.submit(all, None);
+    let plans = rig.dag.stages.values().filter_map(|stage| stage.plan());
+    assert_eq!(
+        Vec::from_iter(plans.map(|plan| plan.carried_bytes > 0)),
+        [true, true, false, false]
+    );
+}
