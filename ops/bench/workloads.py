@@ -2,6 +2,8 @@
 """The part of ops/bench/run that times jobs. That has started the cluster."""
 
 import argparse
+import collections
+import contextlib
 import os
 import re
 import statistics
@@ -57,30 +59,31 @@ class Run:
         return sum(peak for peak, _ in self.peaks.values())
 
 
-def note_peaks(pid, peaks):
-    """Of a process and its descendants. Any may end at any moment."""
-    try:
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-        threads = list(Path(f"/proc/{pid}/task").iterdir())
-        names = "".join((thread / "comm").read_text() for thread in threads)
-        children = " ".join((thread / "children").read_text() for thread in threads)
-    except OSError:
-        return
-    if peak:
-        drives = "bobbin driver" in names or peaks.get(pid, (0, False))[1]
-        peaks[pid] = (int(peak[1]) * 1024 / 1e6, drives)
-    for child in children.split():
-        note_peaks(int(child), peaks)
+def note_peaks(roots, peaks):
+    """Of these processes and their descendants. Any may end at any moment."""
+    children = collections.defaultdict(list)
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            stat = Path(f"/proc/{pid}/stat").read_text()
+            children[int(stat.rpartition(")")[2].split()[1])].append(int(pid))
+    family = list(roots)
+    for pid in family:
+        family += children[pid]
+        with contextlib.suppress(OSError):
+            status = Path(f"/proc/{pid}/status").read_text()
+            threads = Path(f"/proc/{pid}/task").glob("*/comm") if "run-example" in status else []
+            drives = any("bobbin driver" in thread.read_text() for thread in threads)
+            if peak := re.search(r"VmHWM:\s*(\d+)", status):
+                peaks[pid] = (int(peak[1]) * 1024 / 1e6, drives or peaks.get(pid, (0, False))[1])
 
 
-def run(command, watch_every=None, beside=(), **variables):
+def run(command, watch_every=1, beside=(), **variables):
     """Runs a command. Every so many seconds it looks at its memory, and at those processes'."""
     peaks, ended = {}, threading.Event()
 
     def watch():
         while not ended.wait(watch_every):
-            for pid in [process.pid, *beside]:
-                note_peaks(pid, peaks)
+            note_peaks([process.pid, *beside], peaks)
 
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began, words = time.monotonic(), [str(word) for word in command]
@@ -99,13 +102,13 @@ def run(command, watch_every=None, beside=(), **variables):
     return Run(answer, seconds, wall, said, peaks)
 
 
-def bobbin(name, args, watch_every=None):
-    command = ["app-master", "--deploy-mode=cluster", options.example, name, *args]
+def bobbin(name, args, watch_every=1, flags=()):
+    command = ["app-master", "--deploy-mode=cluster", *flags, options.example, name, *args]
     return run(command, watch_every, [int(pid) for pid in options.daemons.split()])
 
 
 def spark(mode, name, args, repeat=1):
-    return run([HERE / "spark", mode, name, *args], 1, REPEAT=str(repeat))
+    return run([HERE / "spark", mode, name, *args], REPEAT=str(repeat))
 
 
 def agree(name, *runs):
@@ -126,15 +129,20 @@ def compare(name):
     """Prints a workload's row, and gives its ratio."""
     args, floor = TIMED[name]
     theirs = spark("standalone", name, args, repeat=3)
-    # Watching costs time, so the memory is that of a run which is not timed.
+    # Every timed run is looked at once a second. Short ones need a closer look, which is not timed.
     watched = bobbin(name, args, watch_every=0.002)
     ours = [bobbin(name, args) for _ in range(3)]
-    hand = [run([PEERS / "by_hand", name, *args], 0.1) for _ in range(3) if name in BY_HAND]
+    paces = [0.02, 1, 1, 1] if name in BY_HAND else []
+    hand = [run([PEERS / "by_hand", name, *args], pace) for pace in paces]
     agree(name, theirs, watched, *ours, *hand)
     best, ratio = min(theirs.seconds), min(theirs.seconds) / median(ours)
-    times = [f"{best:.3f}", f"{median(ours):.4f}", f"{median(hand):.3f}" if hand else ""]
+    times = [f"{best:.3f}", f"{median(ours):.4f}", f"{median(hand[1:]):.3f}" if hand else ""]
     sizes = [f"{it.megabytes:.0f}" for it in [theirs, watched, *hand[:1]]]
     row(name, *times, f"{ratio:.1f}", floor, *sizes)
+    if name == "chain":
+        filed = [bobbin(name, args, flags=["--carried-shuffle=0"]) for _ in range(3)]
+        agree(name, theirs, *filed)
+        row("  none carried", "", f"{median(filed):.4f}", "", f"{best / median(filed):.1f}")
     return ratio
 
 
@@ -158,16 +166,17 @@ def growth():
     row("growth", "work", "small, s", "large, s", "time", "all, MB", "driver, MB")
     for name, small, large, work in GROWTH:
         before = [bobbin(name, small) for _ in range(3)]
-        after = bobbin(name, large, watch_every=0.1)
+        after = bobbin(name, large)
+        watched = bobbin(name, large, watch_every=0.002) if name == "tasks" else after
         # Most begin by counting their records.
         counts = [re.match(r"[a-z]+ (\d+)\n", it.answer) for it in [before[0], after]]
         if counts[0] and int(counts[1][1]) != work * int(counts[0][1]):
             sys.exit(f"error: {name} has lost count:\n{after.answer}")
-        driver = max(peak for peak, drives in after.peaks.values() if drives)
+        driver = max(peak for peak, drives in watched.peaks.values() if drives)
         small_time, large_time = median(before), after.seconds[0]
         times = [f"{small_time:.4f}", f"{large_time:.3f}", f"x {large_time / small_time:.1f}"]
         label = "2000 by 2000 shuffle" if work == 16 else name
-        row(label, f"x {work}", *times, f"{after.megabytes:.0f}", f"{driver:.0f}")
+        row(label, f"x {work}", *times, f"{watched.megabytes:.0f}", f"{driver:.0f}")
 
 
 def prepare():
