@@ -142,6 +142,7 @@ impl Pinned {
     }
 
     /// Just these bytes, also on the driver. On S3 each call is a request, so make them large.
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code, reason = "only Parquet needs it"))]
     pub(super) fn read_at(&self, range: Range<u64>) -> io::Result<Bytes> {
         if range.start > range.end || range.end > self.len {
             return Err(io::Error::other(format!("it has no bytes {range:?}, but {}", self.len)));

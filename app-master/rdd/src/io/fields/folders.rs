@@ -77,6 +77,7 @@ impl FolderFields {
     }
 
     /// A format's record, which must be a struct or a map, with these too.
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code, reason = "only Parquet needs it"))]
     pub(in crate::io) fn added_to<D>(&self, record: D) -> Added<'_, D> {
         Added { inner: record, folders: self, given: None }
     }
