@@ -41,7 +41,7 @@ pub const STREAM_WINDOW_BYTES: u32 = 4 << 20;
 /// How much a connection keeps unacknowledged.
 pub const SEND_WINDOW_BYTES: u64 = 8 << 20;
 /// How much it sends before it has learnt what the network takes. QUIC's 12 kB suit the internet,
-/// and are also what paces packets: one slow answer from a busy peer held up a job for 50 ms.
+/// and also pace packets: with so few, one slow answer from a busy peer slows all that follows.
 pub(crate) const FIRST_WINDOW_BYTES: u64 = 512 << 10;
 /// The largest datagram that MTU discovery tries. Past it, a batch of ten segments no longer fits
 /// the kernel's 64 KiB limit on segmentation offload, and throughput falls by two thirds.
