@@ -21,6 +21,7 @@ pub mod messages;
 mod peers;
 mod profile;
 mod resources;
+mod socket;
 mod tls;
 mod transport;
 mod validity;

@@ -46,6 +46,8 @@ pub(crate) const FIRST_WINDOW_BYTES: u64 = 512 << 10;
 /// The largest datagram that MTU discovery tries. Past it, a batch of ten segments no longer fits
 /// the kernel's 64 KiB limit on segmentation offload, and throughput falls by two thirds.
 pub const DATAGRAM_BYTES: u16 = 6000;
+/// How many datagrams, or runs of them that the kernel has joined, one read takes from a socket.
+pub(crate) const READ_BUFFERS: usize = 4;
 /// The size asked for a socket's buffers. The kernel caps it at `net.core.{r,w}mem_max`.
 pub const SOCKET_BUFFER_BYTES: usize = 4 << 20;
 /// How much of the start of a container's output its node keeps. A master's stdout has no cap.

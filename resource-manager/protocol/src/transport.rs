@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use quinn::{ConnectionError, Endpoint, EndpointConfig};
+use quinn::{ConnectionError, Endpoint, EndpointConfig, Runtime, TokioRuntime};
 use quinn_proto::RandomConnectionIdGenerator;
 use ring::hmac;
 use rustls::pki_types::CertificateDer;
@@ -14,6 +14,7 @@ use socket2::SockRef;
 
 use crate::error::DISMISSED;
 use crate::frame::halves;
+use crate::socket::Frugal;
 use crate::tls::{dialling, listening};
 use crate::{Error, Profile, Receiver, Role, Sender, Validity, limits};
 
@@ -251,7 +252,8 @@ fn endpoint(
         SockRef::from(&socket).set_recv_buffer_size(limits::SOCKET_BUFFER_BYTES)?;
         SockRef::from(&socket).set_send_buffer_size(limits::SOCKET_BUFFER_BYTES)?;
         config.max_udp_payload_size(limits::DATAGRAM_BYTES).map_err(io::Error::other)?;
-        Endpoint::new(config, server, socket, Arc::new(quinn::TokioRuntime))
+        let socket = Arc::new(Frugal(TokioRuntime.wrap_udp_socket(socket)?));
+        Endpoint::new_with_abstract_socket(config, server, socket, Arc::new(TokioRuntime))
     };
     open().map_err(|cause| Error::Listen { address, cause })
 }
