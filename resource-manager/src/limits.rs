@@ -205,6 +205,10 @@ pub const STORE_CACHE_BYTES: usize = 1 << 20;
 /// How many events wait for the core before their streams are no longer read. It is also the most
 /// that share one commit, and one round over all who wait for room.
 pub const QUEUED_EVENTS: usize = 4096;
+/// For how many events, or waiting applications, the core asks for memory at once,
+pub const LOOKAHEAD_EVENTS: usize = 16;
+/// and for how much of any one thing.
+pub const PREFETCHED_BYTES: usize = 1024;
 /// How many messages wait for a session's peer before the session is ended.
 pub const SESSION_BACKLOG: usize = 4 * APP_CONTAINERS;
 /// How many reports wait for a watcher before its stream is ended.

@@ -17,7 +17,8 @@ pub struct Histogram {
 impl Histogram {
     /// Counts one.
     pub fn record(&mut self, value: Duration) {
-        self.counts[BOUNDS.partition_point(|&bound| Duration::from_millis(bound) < value)] += 1;
+        let passed = BOUNDS.iter().take_while(|&&bound| Duration::from_millis(bound) < value);
+        self.counts[passed.count()] += 1;
         self.sum = self.sum.saturating_add(value);
     }
 

@@ -143,44 +143,38 @@ impl FromStr for ContainerId {
 }
 
 /// A node's name. It is checked when parsed and when decoded, so it is safe in a path or a page.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct NodeName {
-    /// The text's first bytes, padded with zeros, as numbers that sort as the text does. The RM
-    /// compares names many times for each container, and this spares it the trip to the heap.
-    head: [u64; 2],
-    text: Arc<str>,
+    /// The text's first bytes, padded with zeros. The RM compares and copies names many times for
+    /// each container, and this spares it the trip to the heap.
+    head: [u8; Self::HEAD_BYTES],
+    /// All of the text, if it is longer than that.
+    long: Option<Arc<String>>,
 }
 
 impl NodeName {
     const HEAD_BYTES: usize = 16;
 
     /// The name as text.
-    #[inline]
     pub fn as_str(&self) -> &str {
-        &self.text
+        self.long.as_deref().map(String::as_str).unwrap_or_else(|| {
+            let len = Self::HEAD_BYTES - self.number().trailing_zeros() as usize / 8;
+            str::from_utf8(&self.head[..len]).expect("a name is ASCII")
+        })
     }
 
-    /// What follows the head, if anything does.
+    /// The head, as a number that sorts as the text does.
     #[inline]
-    fn tail(&self) -> Option<&[u8]> {
-        self.text.as_bytes().get(Self::HEAD_BYTES..).filter(|tail| !tail.is_empty())
+    fn number(&self) -> u128 {
+        u128::from_be_bytes(self.head)
     }
 }
-
-impl PartialEq for NodeName {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.head == other.head && self.tail() == other.tail()
-    }
-}
-
-impl Eq for NodeName {}
 
 impl Ord for NodeName {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        self.head.cmp(&other.head).then_with(|| self.tail().cmp(&other.tail()))
+        self.number().cmp(&other.number()).then_with(|| self.long.cmp(&other.long))
     }
 }
 
@@ -192,20 +186,22 @@ impl PartialOrd for NodeName {
 }
 
 impl Hash for NodeName {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.head[0], self.head[1], self.tail()).hash(state);
+        state.write_u128(self.number());
+        self.long.iter().for_each(|text| text.hash(state));
     }
 }
 
 impl Serialize for NodeName {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.text)
+        serializer.serialize_str(self.as_str())
     }
 }
 
 impl fmt::Debug for NodeName {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("NodeName").field(&self.text).finish()
+        f.debug_tuple("NodeName").field(&self.as_str()).finish()
     }
 }
 
@@ -216,9 +212,8 @@ impl TryFrom<String> for NodeName {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric());
         if starts_well && name.len() <= NAME_BYTES && name.chars().all(allowed) {
-            let byte = |at| name.as_bytes().get(at).copied().unwrap_or(0);
-            let word = |from: usize| u64::from_be_bytes(std::array::from_fn(|at| byte(from + at)));
-            return Ok(Self { head: [word(0), word(8)], text: name.into() });
+            let head = std::array::from_fn(|at| name.as_bytes().get(at).copied().unwrap_or(0));
+            return Ok(Self { head, long: (name.len() > Self::HEAD_BYTES).then(|| name.into()) });
         }
         let expected = "a node name: a letter or digit, then up to 62 of those, `-`, `_` or `.`";
         Err(ParseError::new(&name, expected))
@@ -235,7 +230,7 @@ impl FromStr for NodeName {
 
 impl Display for NodeName {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.pad(&self.text)
+        f.pad(self.as_str())
     }
 }
 

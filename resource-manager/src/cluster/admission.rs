@@ -66,7 +66,7 @@ impl Cluster {
     }
 
     fn bar_to_master(&self, app: &App, size: &Amounts) -> Option<Bar> {
-        let mut nodes = app.nodes.iter().filter_map(|name| self.nodes.get(name));
+        let mut nodes = self.nodes.numbered(&app.nodes);
         if nodes.any(|node| node.containers_of(app.account.app).next().is_some()) {
             return Some(Bar::Leftovers);
         }

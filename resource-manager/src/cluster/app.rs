@@ -7,61 +7,68 @@ use bobbin_protocol::messages::{
     AppState, Command, ContainerReport, ContainerState, Exit, LogRequest, MasterPlace, Progress,
     Submission,
 };
-use bobbin_protocol::{AppId, AttemptId, ContainerId, NodeName, Resources};
-use foldhash::HashSet;
+use bobbin_protocol::{AppId, AttemptId, ContainerId, Resources};
+use fixedbitset::FixedBitSet;
 
 use super::admission::Crew;
 use super::asks::{Asks, Request};
 use super::fit::{Lot, Need, crew, total};
 use super::input::cut_exit;
 use super::queues::{Account, QueueId};
+use super::roll::Roll;
 use super::sizes::amounts;
 use super::{LiveApp, MasterLoss, StreamId};
 use crate::limits::{BRIEF_BYTES, ENDED_CONTAINERS, REQUESTS_REVIEWED};
 use crate::queue::Amounts;
 
+/// What comes before `submission` is needed for every container, and is asked for in one piece.
+#[repr(C)]
 pub(super) struct App {
     pub(super) attempt: AttemptId,
     pub(super) user: Arc<str>,
     pub(super) account: Account,
+    pub(super) arrival: u64,
+    pub(super) phase: Phase,
+    /// Whether it counts as running in its queue.
+    pub(super) admitted: bool,
+    /// Whether an earlier RM started it, so that nodes not yet heard from may hold its containers.
+    pub(super) inherited: bool,
+    pub(super) priority: i32,
+    /// No container with a higher number has been in `history`.
+    highest_in_history: u32,
+    pub(super) session: Option<StreamId>,
+    pub(super) asks: Asks,
+    /// The master's, the live ones, and those whose end the master has not acknowledged.
+    pub(super) containers: Roll<u32, Container>,
+    /// The latest of the rest.
+    pub(super) history: VecDeque<ContainerReport>,
+    pub(super) usage: Amounts,
+    /// How many of its workers have not ended.
+    pub(super) live_workers: usize,
+    /// The numbers of the nodes that may have its files. Once it is ending, of those that have yet
+    /// to remove them.
+    pub(super) nodes: FixedBitSet,
+    /// Its live containers that have a [`Doom`].
+    pub(super) warned: BTreeSet<u32>,
     pub(super) submission: Submission,
     pub(super) crew: Crew,
-    pub(super) arrival: u64,
     pub(super) submitted_at: u64,
     pub(super) started_at: Option<u64>,
-    pub(super) phase: Phase,
     pub(super) losses: Vec<MasterLoss>,
     /// Why it cannot get on, as of the last time that it was weighed.
     pub(super) diagnostics: String,
-    /// Whether it counts as running in its queue.
-    pub(super) admitted: bool,
     /// How many containers the RM had granted when its master began to wait.
     pub(super) since: u64,
     /// How many of its reservations have lapsed since one was last of use.
     pub(super) lapses: u32,
     pub(super) precious: BTreeSet<u32>,
-    /// Its live containers that have a [`Doom`].
-    pub(super) warned: BTreeSet<u32>,
     /// Whether the last warning that its master was sent named any container.
     pub(super) under_warning: bool,
-    pub(super) asks: Asks,
-    /// The master's, the live ones, and those whose end the master has not acknowledged.
-    pub(super) containers: BTreeMap<u32, Box<Container>>,
-    /// The latest of the rest.
-    pub(super) history: VecDeque<ContainerReport>,
-    /// No container with a higher number has been in it.
-    highest_in_history: u32,
-    pub(super) usage: Amounts,
-    /// The nodes that may have its files. Once it is ending, those that have yet to remove them.
-    pub(super) nodes: HashSet<NodeName>,
     pub(super) progress: Progress,
     /// The highest that each of this attempt's counters has been, once it has reported any.
     pub(super) counted: Option<BTreeMap<String, u64>>,
     /// When its master last began to wait for a node, in Unix milliseconds.
     pub(super) queued_at: u64,
-    /// Whether an earlier RM started it, so that nodes not yet heard from may hold its containers.
-    pub(super) inherited: bool,
-    pub(super) session: Option<StreamId>,
     /// The connection on which this RM was last sent its submission.
     pub(super) submitter: Option<u64>,
     pub(super) watchers: BTreeSet<StreamId>,
@@ -154,11 +161,10 @@ impl App {
     pub(super) fn new(
         id: AppId,
         record: LiveApp,
-        queue: QueueId,
+        (queue, user): (QueueId, Arc<str>),
         arrival: u64,
         since: u64,
     ) -> Self {
-        let user: Arc<str> = record.user.into();
         Self {
             account: Account { app: id, queue, user: user.clone() },
             crew: Crew { lots: crew(&record.submission.workers).into(), queue, user: user.clone() },
@@ -169,6 +175,7 @@ impl App {
                 _ => Phase::Running,
             },
             queued_at: record.losses.last().map_or(record.submitted_at, |loss| loss.at),
+            priority: record.submission.priority,
             submission: record.submission,
             arrival,
             submitted_at: record.submitted_at,
@@ -182,11 +189,12 @@ impl App {
             warned: BTreeSet::new(),
             under_warning: false,
             asks: Asks::default(),
-            containers: BTreeMap::new(),
+            containers: Roll::default(),
             history: VecDeque::new(),
             highest_in_history: 0,
             usage: Amounts::default(),
-            nodes: HashSet::default(),
+            live_workers: 0,
+            nodes: FixedBitSet::new(),
             progress: Progress::default(),
             counted: None,
             inherited: false,
@@ -232,8 +240,10 @@ impl App {
 
     /// The least of the first container that it waits for, or nothing.
     pub(super) fn next_wanted(&self) -> Amounts {
-        let first = || self.asks.iter().next().map(|request| request.asks[0].need.least.clone());
-        self.waiting_master().map(amounts).or_else(first).unwrap_or_default()
+        let first =
+            || self.asks.sole_pattern().or_else(|| Some(&*self.asks.iter().next()?.asks[0]));
+        let least = || first().map(|pattern| pattern.need.least.clone());
+        self.waiting_master().map(amounts).or_else(least).unwrap_or_default()
     }
 
     /// Nothing that it waits for has fewer cores or less memory than this.
@@ -250,21 +260,19 @@ impl App {
 
     /// One of its current attempt's containers.
     pub(super) fn container(&self, id: ContainerId) -> Option<&Container> {
-        self.containers.get(&id.number).map(Box::as_ref).filter(|it| it.report.id == id)
+        self.containers.get(&id.number).filter(|it| it.report.id == id)
     }
 
     pub(super) fn master(&self) -> Option<&Container> {
-        self.containers.get(&ContainerId::MASTER).map(Box::as_ref)
+        self.containers.get(&ContainerId::MASTER)
     }
 
     /// Its containers but the master's, less the forgotten ones.
     pub(super) fn workers(&self) -> impl Iterator<Item = &Container> {
-        self.containers.range(ContainerId::MASTER + 1..).map(|(_, container)| &**container)
-    }
-
-    /// Its `nodes` in order, since nothing may depend on that of a hash.
-    pub(super) fn sorted_nodes(&self) -> BTreeSet<NodeName> {
-        self.nodes.iter().cloned().collect()
+        self.containers
+            .iter()
+            .filter(|(number, _)| **number != ContainerId::MASTER)
+            .map(|(_, it)| it)
     }
 
     pub(super) fn knows(&self, number: u32) -> bool {
@@ -286,9 +294,9 @@ impl App {
             cut_exit(exit, BRIEF_BYTES);
         }
         self.highest_in_history = self.highest_in_history.max(report.id.number);
-        self.history.push_back(report);
-        if self.history.len() > ENDED_CONTAINERS {
+        if self.history.len() == ENDED_CONTAINERS {
             self.history.pop_front();
         }
+        self.history.push_back(report);
     }
 }

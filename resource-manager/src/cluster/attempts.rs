@@ -106,9 +106,10 @@ impl Cluster {
         app.attempt = id.attempt(app.attempt.number.saturating_add(1).max(least));
         (app.asks, app.usage, app.progress) =
             (Asks::default(), Amounts::default(), Progress::default());
-        (app.precious, app.warned, app.under_warning) = Default::default();
+        (app.precious, app.warned, app.under_warning, app.live_workers) = Default::default();
         // The master goes last, so that the history keeps it however many workers there were.
-        for container in take(&mut app.containers).into_values().rev() {
+        let mut containers = take(&mut app.containers);
+        while let Some(container) = containers.pop_last() {
             let (ended, mut report) = (container.exit().is_some(), container.report);
             if !ended {
                 report.state =

@@ -42,7 +42,8 @@ impl Cluster {
             streams.extend(app.log_readers.keys().map(|&it| (it, Stream::Log(id))));
         }
         assert_eq!((&waiting, &crews), (&self.waiting, &self.crews));
-        assert_eq!(Vec::from_iter(&streams), Vec::from_iter(self.streams.iter()));
+        assert_eq!(BTreeMap::from_iter(&streams), BTreeMap::from_iter(&self.streams));
+        self.audit_files();
         self.audit_queues();
         self.audit_claims();
 
@@ -67,9 +68,27 @@ impl Cluster {
         }
     }
 
+    /// Nodes and applications agree on who may have files where.
+    fn audit_files(&self) {
+        let mut numbers = BTreeMap::<_, Vec<_>>::new();
+        for node in self.nodes.iter() {
+            node.apps.iter().for_each(|id| numbers.entry(id).or_default().push(node.number));
+        }
+        for (id, app) in self.apps.iter() {
+            let mut numbers = numbers.remove(id).unwrap_or_default();
+            numbers.sort_unstable();
+            assert!(app.nodes.ones().eq(numbers), "{id}");
+            assert!(
+                self.nodes.numbered(&app.nodes).map(|it| it.number).eq(app.nodes.ones()),
+                "{id}"
+            );
+        }
+        assert!(numbers.is_empty(), "{numbers:?}");
+    }
+
     fn audit_queues(&self) {
         let mut tallies = BTreeMap::<Party, Tally>::new();
-        for (id, charge) in self.nodes.iter().flat_map(|node| &node.containers) {
+        for (id, charge) in self.nodes.iter().flat_map(|node| node.containers.iter()) {
             for party in charge.account.iter().flat_map(|account| self.queues.parties(account)) {
                 let tally = tallies.entry(party).or_default();
                 tally.usage += &charge.size;
@@ -114,7 +133,6 @@ impl Cluster {
         assert_eq!(node.used, used, "{name}");
         assert_eq!(node.masters, masters.map(|(_, it)| resources(&it.size)).sum(), "{name}");
         assert_eq!(node.held, self.claims.held_on(name), "{name}");
-        assert!(node.apps.iter().all(|id| self.apps[id].nodes.contains(name)), "{name}");
         assert!(self.timers.is_set(&Timer::Silence(name.clone())), "{name}");
     }
 
@@ -125,7 +143,7 @@ impl Cluster {
         for live in app.containers.values().filter(|it| it.exit().is_none()) {
             let ContainerReport { id, node: name, .. } = &live.report;
             assert_eq!(node(name).containers[id].size, live.size, "{id}");
-            assert!(app.nodes.contains(name), "{id}");
+            assert!(app.nodes.contains(node(name).number), "{id}");
             let leaves = app.is_ending() || live.stopping.is_some() || live.doom.is_some();
             assert_eq!(self.leaving.contains_key(id), leaves, "{id}");
             let claimed = self.claims.iter().any(|(_, claim)| claim.victims.contains(id));
@@ -133,7 +151,14 @@ impl Cluster {
             usage += &live.size;
         }
         assert_eq!(usage, app.usage, "{id}");
-        assert!(app.nodes.iter().all(|name| node(name).apps.contains(&id)), "{id}");
+        assert_eq!(
+            app.workers().filter(|it| it.exit().is_none()).count(),
+            app.live_workers,
+            "{id}"
+        );
+        if let Some(sole) = app.asks.sole_pattern() {
+            assert!(app.asks.iter().all(|it| it.gang.is_none() && *it.asks[0] == *sole), "{id}");
+        }
         assert_eq!(app.asks.len(), app.asks.iter().flat_map(|it| it.numbers()).count());
         // Whom a reservation binds shifts with every grant, and that alone starts no new pass.
         let is_settled = self.claims.iter().all(|(_, claim)| claim.is_promise());

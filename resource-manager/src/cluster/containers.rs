@@ -23,15 +23,15 @@ impl Cluster {
     ) {
         let state = ContainerState::Starting;
         let report = ContainerReport { id, node: node.clone(), resources: resources(&size), state };
-        let app = self.app_mut(id.app());
+        let app = self.apps.get_mut(&id.app()).expect("only a live application gets containers");
         app.usage += &size;
-        app.nodes.insert(node.clone());
+        app.live_workers += usize::from(!id.is_master());
+        self.nodes.add_app(node, id.app(), &mut app.nodes);
         let container =
             Container { report, size: size.clone(), terms, command, stopping: None, doom: None };
-        app.containers.insert(id.number, Box::new(container));
+        app.containers.insert(id.number, container);
         self.admit(id.app());
         self.charge(node, id, size);
-        self.nodes.set_app(node, id.app(), true);
         self.step.changed.insert(id.app());
     }
 
@@ -72,7 +72,7 @@ impl Cluster {
 
     pub(super) fn launch(&mut self, id: ContainerId) {
         let app = &self.apps[&id.app()];
-        let Container { report, size, command, .. } = &*app.containers[&id.number];
+        let Container { report, size, command, .. } = &app.containers[&id.number];
         let session = self.nodes.get(&report.node).and_then(Node::session);
         if let (Some(session), Some(command)) = (session, command.clone()) {
             let (user, resources, counted) = (app.user.clone(), report.resources, counts(size));
@@ -95,6 +95,6 @@ impl Cluster {
 
     pub(super) fn container_mut(&mut self, id: ContainerId) -> Option<&mut Container> {
         let container = self.apps.get_mut(&id.app())?.containers.get_mut(&id.number);
-        container.map(Box::as_mut).filter(|it| it.report.id == id)
+        container.filter(|it| it.report.id == id)
     }
 }

@@ -18,7 +18,7 @@ impl Cluster {
     /// many more it would like, so only its status says what it waits for.
     pub(super) fn explain(&mut self, id: AppId) {
         let Some(app) = self.apps.get(&id) else { return };
-        let stuck = app.workers().all(|worker| worker.exit().is_some());
+        let stuck = app.live_workers == 0;
         let why = if stuck { self.diagnosis(app) } else { String::new() };
         if why != app.diagnostics {
             self.app_mut(id).diagnostics = why;

@@ -61,6 +61,7 @@ impl Cluster {
             app.containers.get_mut(&id.number).expect("a live container is on the books");
         (container.report.state, container.command) = (ContainerState::Ended(exit.clone()), None);
         app.usage -= &container.size;
+        app.live_workers -= usize::from(!id.is_master());
         app.warned.remove(&id.number);
         let doom = container.doom.take();
         let node = container.report.node.clone();
@@ -93,7 +94,8 @@ impl Cluster {
         let state = outcome.state;
         let was = replace(&mut app.phase, Phase::Ending { outcome, at: self.now });
         (app.asks, app.diagnostics) = (Asks::default(), String::new());
-        let (account, session, nodes) = (app.account.clone(), app.session, app.sorted_nodes());
+        let (account, session) = (app.account.clone(), app.session);
+        let nodes = self.nodes.names(&app.nodes);
         let live = app.containers.values().filter(|it| it.exit().is_none());
         self.leaving.extend(live.map(|it| (it.report.id, it.report.node.clone())));
         let workers: Vec<u32> = app.workers().map(|worker| worker.report.id.number).collect();
@@ -131,16 +133,16 @@ impl Cluster {
 
     pub(super) fn finish_if_removed(&mut self, id: AppId) {
         let app = &self.apps[&id];
-        if app.is_ending() && app.nodes.is_empty() && !(app.inherited && self.recovering) {
+        if app.is_ending() && app.nodes.is_clear() && !(app.inherited && self.recovering) {
             self.finish(id);
         }
     }
 
     /// What the nodes still run stays charged to them until they report its end.
     pub(super) fn give_up_on_removal(&mut self, id: AppId) {
-        for name in self.apps[&id].sorted_nodes() {
+        for name in self.nodes.names(&self.apps[&id].nodes) {
             tracing::warn!("node {name} has not removed {id} in {REMOVAL_TIMEOUT:?}");
-            self.nodes.set_app(&name, id, false);
+            self.nodes.remove_app(&name, id);
         }
         self.finish(id);
     }

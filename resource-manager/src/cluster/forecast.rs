@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use bobbin_protocol::{AppId, ContainerId, NodeName};
+use foldhash::HashMap;
 
 use super::Cluster;
 use super::node::Node;
@@ -46,9 +47,9 @@ pub(super) struct Forecast<'a> {
     /// How many nodes and containers its plans have passed in search of places.
     pub(super) looked_at: usize,
     changes: Vec<Change>,
-    parties: BTreeMap<Party, Shift>,
+    parties: HashMap<Party, Shift>,
     nodes: BTreeMap<NodeName, Shift>,
-    evictions: BTreeMap<ContainerId, usize>,
+    evictions: HashMap<ContainerId, usize>,
 }
 
 impl<'a> Forecast<'a> {

@@ -1,6 +1,6 @@
 //! What the claims keep from a request: room on a node, room under a cap, or entry.
 
-use bobbin_protocol::{AppId, ContainerId};
+use bobbin_protocol::{AppId, ContainerId, Resources};
 
 use super::Cluster;
 use super::app::App;
@@ -14,11 +14,11 @@ use crate::queue::Amounts;
 pub(super) const UNASKED: u32 = 0;
 
 impl Cluster {
-    /// Whether some node may have room for something that `app` waits for.
-    pub(super) fn may_have_room(&self, app: &App) -> bool {
-        let (index, least) = (self.nodes.index(), app.least_wanted());
+    /// Whether some node may have room for an application that waits for no less than `least`.
+    pub(super) fn may_have_room(&self, id: AppId, least: Resources) -> bool {
+        let index = self.nodes.index();
         index.with_spare(least).next().is_some()
-            || (self.step.held_looks.get() > 0 || self.claims.get(app.account.app).is_some())
+            || (self.step.held_looks.get() > 0 || self.claims.get(id).is_some())
                 && index.withheld.holding(least).next().is_some()
     }
 

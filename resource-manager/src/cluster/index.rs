@@ -53,7 +53,8 @@ pub(super) struct Index {
     pub(super) by_room_beside_masters: BySize,
     /// How many nodes have each size spare. Only those with spare room are in this and in `ranked`.
     by_spare: BTreeMap<Shape, usize>,
-    pub(super) ranked: BTreeSet<Rank>,
+    /// With what each has spare.
+    pub(super) ranked: BTreeMap<Rank, Resources>,
     /// The nodes with held room, by all that they have free.
     pub(super) withheld: BySize,
     pub(super) capacity: Amounts,
@@ -100,7 +101,7 @@ impl Index {
         }
         if node.has_spare_room() {
             *self.by_spare.entry(shape(node.spare())).or_default() += 1;
-            self.ranked.insert(node.rank());
+            self.ranked.insert(node.rank(), node.spare());
         }
     }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use bobbin_protocol::messages::{ContainerReport, MasterToRm, RmToMaster, RmToNode, Want, Welcome};
 use bobbin_protocol::{AppId, AttemptId, ContainerId, Refusal, RefusalKind};
+use smallvec::SmallVec;
 
 use super::app::{App, Phase, Terms};
-use super::asks::{Ask, Request};
+use super::asks::{Ask, Pattern, Request};
 use super::claims::Kind;
 use super::fit::Need;
 use super::input::{check_command, check_needs, check_size, command_bytes, cut_progress};
@@ -96,14 +97,21 @@ impl Cluster {
         }
         match message {
             MasterToRm::Want(wants) => {
-                by_gang(wants).into_iter().for_each(|wants| self.want(id, wants));
+                if wants.iter().all(|want| want.gang.is_none()) {
+                    wants.into_iter().for_each(|want| self.want(id, None, [want]));
+                } else {
+                    for wants in by_gang(wants) {
+                        let numbers = wants.iter().flat_map(|want| &want.containers);
+                        self.want(id, wants[0].gang.and(numbers.min().copied()), wants);
+                    }
+                }
                 if let Some(Kind::Promise { unasked }) =
                     self.claims.get_mut(id).map(|it| &mut it.kind)
                 {
                     *unasked = false;
                 }
                 self.step.asking.insert(id);
-                self.step.considered.push(stream);
+                self.step.considered.push((stream, id));
             }
             MasterToRm::Release(numbers) => {
                 numbers.into_iter().for_each(|number| self.release(id, number));
@@ -125,14 +133,21 @@ impl Cluster {
         }
     }
 
-    /// Takes in one want, or all of a gang's.
-    fn want(&mut self, id: AppId, wants: Vec<Want>) {
-        let lowest = wants.iter().flat_map(|want| &want.containers).min().copied();
-        let gang = lowest.filter(|_| wants[0].gang.is_some());
+    /// Takes in one want, or all of those of the gang whose lowest number is given.
+    fn want(&mut self, id: AppId, gang: Option<u32>, wants: impl IntoIterator<Item = Want>) {
         let app = self.app_mut(id);
-        let (mut asks, mut seen) = (Vec::with_capacity(wants.len()), BTreeSet::new());
+        let (mut asks, mut seen) = (SmallVec::<[Ask; 1]>::new(), BTreeSet::new());
         for Want {
-            containers, least, most, node, mut near, avoid, needs, spread, command, ..
+            mut containers,
+            least,
+            most,
+            node,
+            mut near,
+            avoid,
+            needs,
+            spread,
+            command,
+            ..
         } in wants
         {
             let most = with_counts(most, &needs.counted);
@@ -142,21 +157,29 @@ impl Cluster {
                 spread,
                 ..Need::new(least, needs)
             };
-            let mut numbers = BTreeSet::new();
-            for number in containers.into_iter().filter(|&number| seen.insert(number)) {
+            containers.sort_unstable();
+            containers.dedup();
+            containers.retain(|&number| gang.is_none() || seen.insert(number));
+            containers.retain(|&number| {
                 if number <= ContainerId::MASTER || !app.knows(number) {
-                    numbers.insert(number);
-                } else if let Some(known) =
-                    app.containers.get_mut(&number).filter(|_| app.inherited)
-                {
+                    return true;
+                }
+                if let Some(known) = app.containers.get_mut(&number).filter(|_| app.inherited) {
                     // The nodes could not tell a restarted RM how it was asked for.
                     known.terms = Terms { least: need.least.capped_at(&known.size), spread, gang };
                 }
-            }
+                false
+            });
             near.truncate(NEAR_NODES);
-            let (command_bytes, command) = (command_bytes(&command), Arc::new(command));
-            if !numbers.is_empty() {
-                asks.push(Ask { numbers, need, most, near, command, command_bytes });
+            if !containers.is_empty() {
+                let is_like = |it: &&Arc<Pattern>| {
+                    (&it.need, &it.most, &it.near, &*it.command) == (&need, &most, &near, &command)
+                };
+                let pattern = app.asks.latest().filter(is_like).cloned().unwrap_or_else(|| {
+                    let (command_bytes, command) = (command_bytes(&command), Arc::new(command));
+                    Arc::new(Pattern { need, most, near, command, command_bytes })
+                });
+                asks.push(Ask::new(&containers, pattern));
             }
         }
         if asks.is_empty() {
@@ -247,8 +270,11 @@ fn check_request(app: &App, request: &Request) -> Result<(), String> {
 }
 
 fn check_ask(app: &App, ask: &Ask) -> Result<(), String> {
-    if ask.numbers.first().is_some_and(|&number| number <= ContainerId::MASTER) {
+    if ask.numbers().next().is_some_and(|number| number <= ContainerId::MASTER) {
         return Err(format!("containers must be numbered above {}", ContainerId::MASTER));
+    }
+    if app.asks.latest().is_some_and(|checked| Arc::ptr_eq(checked, &ask.pattern)) {
+        return Ok(());
     }
     let (least, most) = (ask.need.size(), resources(&ask.most));
     check_size("a container", least)?;

@@ -25,6 +25,7 @@ mod holds;
 mod ids;
 mod index;
 mod input;
+mod lookahead;
 mod marked;
 mod master_session;
 mod node;
@@ -42,6 +43,7 @@ mod reports;
 mod requests;
 mod reservation;
 mod review;
+mod roll;
 mod settings;
 mod sizes;
 mod standing;
@@ -59,6 +61,7 @@ use std::time::Duration;
 
 use bobbin_protocol::messages::AppState;
 use bobbin_protocol::{AppId, ContainerId, NodeName};
+use foldhash::HashMap;
 
 pub(crate) use self::access::{authorize, authorize_owner, user_name};
 use self::admission::Crew;
@@ -113,7 +116,8 @@ pub struct Cluster {
     /// The ids that are kept for submissions with these users and tokens.
     reserved: BTreeMap<(Arc<str>, u128), AppId>,
     unique_keys: BTreeMap<(Arc<str>, String), AppId>,
-    streams: Register<StreamId, Stream>,
+    /// Nothing depends on their order.
+    streams: HashMap<StreamId, Stream>,
     /// The streams on which a named user is sent reports, and that user's name.
     viewers: BTreeMap<StreamId, String>,
     /// The applications that wait for a container, their master's or another.
@@ -164,7 +168,7 @@ struct Step {
     /// Applications whose reason for waiting may have changed.
     unexplained: Marked,
     /// The sessions that are owed a `Considered`.
-    considered: Vec<StreamId>,
+    considered: Vec<(StreamId, AppId)>,
     /// Applications whose record has changed.
     unsaved: BTreeSet<AppId>,
     /// Applications whose report has changed.
@@ -205,7 +209,7 @@ impl Cluster {
             tokens: BTreeMap::new(),
             reserved: BTreeMap::new(),
             unique_keys: BTreeMap::new(),
-            streams: Register::default(),
+            streams: HashMap::default(),
             viewers: BTreeMap::new(),
             waiting: BTreeSet::new(),
             crews: BTreeMap::new(),
@@ -232,8 +236,11 @@ impl Cluster {
     #[must_use]
     pub fn step(&mut self, events: impl IntoIterator<Item = Event>, now: u64) -> Effects {
         self.pass_time(now);
-        for event in events {
-            self.handle(event);
+        let mut events = Vec::from_iter(events).into_iter();
+        self.step.effects.sends.reserve(events.len() * 2);
+        while events.len() > 0 {
+            self.look_ahead(events.as_slice());
+            events.by_ref().take(limits::LOOKAHEAD_EVENTS).for_each(|event| self.handle(event));
         }
         self.expire();
         self.finish_recovery();
@@ -273,7 +280,7 @@ impl Cluster {
         let mut silent = Vec::new();
         while let Some(timer) = self.timers.pop_due(self.awake) {
             match timer {
-                Timer::Silence(name) => silent.push(name),
+                Timer::Silence(name) => silent.extend(self.if_silent(name)),
                 Timer::Feasibility(id) => self.give_up_on_impossible(id),
                 Timer::Removal(id) => self.give_up_on_removal(id),
                 Timer::Claim(id) => self.claim_due(id),
@@ -319,7 +326,7 @@ impl Cluster {
     }
 
     fn forget_stream(&mut self, stream: StreamId) {
-        self.step.considered.retain(|&owed| owed != stream);
+        self.step.considered.retain(|&(owed, _)| owed != stream);
         self.viewers.remove(&stream);
         match self.streams.remove(&stream) {
             None => {}

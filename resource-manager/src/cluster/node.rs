@@ -1,15 +1,13 @@
 //! One node: what it holds, and whether it can be given more.
 
-use std::collections::BTreeMap;
-
 use bobbin_protocol::messages::{NodeInfo, NodeState};
 use bobbin_protocol::{AppId, ContainerId, Resources};
-use foldhash::HashSet;
 
 use super::StreamId;
 use super::drain::Drain;
 use super::index::Rank;
 use super::queues::Account;
+use super::roll::Roll;
 use super::sizes::resources;
 use crate::queue::Amounts;
 
@@ -37,7 +35,11 @@ pub(super) enum Link {
 
 pub(super) struct Node {
     pub(super) info: NodeInfo,
+    /// No other live node has it, and it is as low as may be, so that a set of nodes is a few bits.
+    pub(super) number: usize,
     pub(super) instance: u128,
+    /// Until when it may stay silent, by the RM's waking time.
+    pub(super) patience: u64,
     pub(super) link: Link,
     /// The connection on which it last registered with this RM.
     pub(super) connection: Option<u64>,
@@ -45,7 +47,7 @@ pub(super) struct Node {
     /// Why it says that it should be given nothing new.
     pub(super) trouble: Option<String>,
     /// What takes room on it. That includes containers that nobody wants, until they have ended.
-    pub(super) containers: BTreeMap<ContainerId, Charge>,
+    pub(super) containers: Roll<ContainerId, Charge>,
     /// Its capacity, countable resources included.
     pub(super) offers: Amounts,
     pub(super) used: Amounts,
@@ -53,8 +55,8 @@ pub(super) struct Node {
     pub(super) masters: Resources,
     /// The sum of the claims' seats on it, which need not be free yet.
     pub(super) held: Resources,
-    /// The live applications that may have files on it. Sort them to go through them.
-    pub(super) apps: HashSet<AppId>,
+    /// The live applications that may have files on it, each once.
+    pub(super) apps: Vec<AppId>,
     /// When it was last given a master, counted in masters.
     pub(super) last_master: u64,
 }

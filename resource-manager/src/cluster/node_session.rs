@@ -71,6 +71,7 @@ impl Cluster {
         self.queues.resolve(&self.nodes.index().capacity);
         self.streams.insert(stream, Stream::Node(name.clone()));
         self.start_timer(Timer::Silence(name.clone()), self.config.node_timeout);
+        self.note_heard(&name);
         self.step.roomier = true;
         self.send(stream, Message::Done);
         self.tell_node(
@@ -102,8 +103,7 @@ impl Cluster {
             let app = self.apps.get_mut(&id);
             let wanted = app.as_ref().is_some_and(|app| !app.is_ending());
             if let Some(app) = app {
-                app.nodes.insert(name.clone());
-                self.nodes.set_app(name, id, true);
+                self.nodes.add_app(name, id, &mut app.nodes);
             }
             if !wanted {
                 self.tell_node(name, RmToNode::RemoveApp(id));
@@ -153,7 +153,7 @@ impl Cluster {
     }
 
     pub(super) fn hear_node(&mut self, name: &NodeName, message: NodeToRm) {
-        self.start_timer(Timer::Silence(name.clone()), self.config.node_timeout);
+        self.note_heard(name);
         match message {
             NodeToRm::Changed(container) => self.container_changed(name, container),
             NodeToRm::AppRemoved(id) => self.app_removed(name, id),
@@ -195,11 +195,12 @@ impl Cluster {
             return;
         }
         let Some(node) = self.nodes.get(name) else { return };
+        let number = node.number;
         for container in node.containers_of(id).collect::<Vec<_>>() {
             self.drop_container(name, container, super::ending::ended_with_app());
         }
-        self.nodes.set_app(name, id, false);
-        self.leave_node(id, name);
+        self.nodes.remove_app(name, id);
+        self.leave_node(id, number);
     }
 
     /// Ends a container that its node has not reported on, whether or not anybody wanted it.
@@ -210,9 +211,10 @@ impl Cluster {
         self.discharge(name, id);
     }
 
-    fn leave_node(&mut self, id: AppId, name: &NodeName) {
+    fn leave_node(&mut self, id: AppId, number: usize) {
         if let Some(app) = self.apps.get_mut(&id) {
-            app.nodes.remove(name);
+            app.nodes.grow(number + 1);
+            app.nodes.remove(number);
             self.finish_if_removed(id);
         }
     }
@@ -237,12 +239,12 @@ impl Cluster {
                 self.end_stream(session);
             }
             self.drop_claims_on(name);
-            for (&id, charge) in &node.containers {
+            for (&id, charge) in node.containers.iter() {
                 self.credit(id, charge);
                 self.drop_container(name, id, Exit::NodeLost);
             }
             for &id in BTreeSet::from_iter(&node.apps) {
-                self.leave_node(id, name);
+                self.leave_node(id, node.number);
             }
         }
         self.doubt_waiting_apps();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bobbin_protocol::messages::{NodeInfo, NodeReport, NodeState};
 use bobbin_protocol::{AppId, ContainerId, NodeName, Resources};
+use fixedbitset::FixedBitSet;
 
 use super::NodeRecord;
 use super::drain::Drain;
@@ -24,6 +25,9 @@ type Walk<'a> = Box<dyn Iterator<Item = &'a Node> + 'a>;
 #[derive(Default)]
 pub(super) struct Nodes {
     live: Register<NodeName, Node>,
+    /// Who has each number, or had it last.
+    by_number: Vec<NodeName>,
+    unused_numbers: BTreeSet<usize>,
     lost: VecDeque<NodeInfo>,
     index: Index,
     /// The live nodes by the key and the value of each label.
@@ -38,6 +42,16 @@ impl Nodes {
 
     pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = &Node> {
         self.live.values()
+    }
+
+    /// The live nodes that have these numbers.
+    pub(super) fn numbered(&self, numbers: &FixedBitSet) -> impl Iterator<Item = &Node> {
+        numbers.ones().filter_map(|number| self.get(&self.by_number[number]))
+    }
+
+    /// Their names.
+    pub(super) fn names(&self, numbers: &FixedBitSet) -> BTreeSet<NodeName> {
+        self.numbered(numbers).map(|node| node.info.name.clone()).collect()
     }
 
     pub(super) fn len(&self) -> usize {
@@ -62,8 +76,8 @@ impl Nodes {
     pub(super) fn with_room(&self, need: Resources) -> impl Iterator<Item = &Node> {
         // The count ends the walk at the last node with room, and at once if there is none.
         let mut count = self.index.with_spare(need).flat_map(|nodes| 0..nodes);
-        let ranked = self.index.ranked.iter().map(|(_, _, name)| &self.live[name]);
-        let mut fitting = ranked.filter(move |node| need.fits_in(node.spare()));
+        let ranked = self.index.ranked.iter().filter(move |(_, spare)| need.fits_in(**spare));
+        let mut fitting = ranked.map(|((_, _, name), _)| &self.live[name]);
         let withheld = std::iter::once(need).flat_map(|need| self.index.withheld.holding(need));
         let withheld = withheld.map(|name| &self.live[name]);
         std::iter::from_fn(move || count.next().and_then(|_| fitting.next()))
@@ -154,29 +168,36 @@ impl Nodes {
             });
         }
         self.lost.retain(|lost| lost.name != name);
+        let number = self.unused_numbers.pop_first().unwrap_or(self.by_number.len());
+        self.by_number.resize(self.by_number.len().max(number + 1), name.clone());
+        self.by_number[number] = name.clone();
         let node = Node {
             info,
+            number,
             instance,
+            patience: 0,
             link,
             connection,
             drain: drain_deadline.map(|deadline| Drain { deadline, overdue: false }),
             trouble: None,
-            containers: BTreeMap::new(),
+            containers: Default::default(),
             offers,
             used: Amounts::default(),
             masters: Resources::default(),
             held: Resources::default(),
-            apps: Default::default(),
+            apps: Vec::new(),
             last_master: 0,
         };
         self.index.add(&node);
         self.live.insert(name, node);
     }
 
+    /// The next node to join may get its number, so by then no application may have that.
     pub(super) fn lose(&mut self, name: &NodeName) -> Option<Node> {
         self.untag(name);
         let node = self.live.remove(name)?;
         self.index.subtract(&node);
+        self.unused_numbers.insert(node.number);
         self.lost.push_back(node.info.clone());
         if self.lost.len() > LOST_NODES {
             self.lost.pop_front();
@@ -200,11 +221,20 @@ impl Nodes {
         self.update_load(name, |node| node.held = held);
     }
 
-    /// Notes whether an application may have files on a node.
-    pub(super) fn set_app(&mut self, name: &NodeName, app: AppId, present: bool) {
-        if let Some(Node { apps, .. }) = self.live.get_mut(name) {
-            let _ = if present { apps.insert(app) } else { apps.remove(&app) };
+    pub(super) fn set_patience(&mut self, name: &NodeName, until: u64) {
+        self.live.get_mut(name).into_iter().for_each(|node| node.patience = until);
+    }
+
+    /// Notes that an application may have files on a node: there, and among its own `nodes`.
+    pub(super) fn add_app(&mut self, name: &NodeName, app: AppId, nodes: &mut FixedBitSet) {
+        if let Some(node) = self.live.get_mut(name).filter(|it| !nodes.contains(it.number)) {
+            nodes.grow_and_insert(node.number);
+            node.apps.push(app);
         }
+    }
+
+    pub(super) fn remove_app(&mut self, name: &NodeName, app: AppId) {
+        self.live.get_mut(name).into_iter().for_each(|node| node.apps.retain(|&it| it != app));
     }
 
     /// Takes room for a container, and says so, unless it already has it.

@@ -1,22 +1,25 @@
 //! Handing out room: the policies say to whom, and this says where.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::mem::take;
 use std::sync::Arc;
 
 use bobbin_protocol::messages::{Command, RmToMaster};
 use bobbin_protocol::{AppId, ContainerId, NodeName, Resources};
 use foldhash::{HashMap, HashMapExt};
+use smallvec::{SmallVec, smallvec};
 
 use super::app::{App, Phase, Terms};
-use super::asks::{Ask, Request};
+use super::asks::{Ask, Pattern, Request};
 use super::fit::{Need, pack, total};
 use super::holds::UNASKED;
 use super::marked::Marked;
 use super::node::{Node, usable};
+use super::queues::QueueId;
 use super::sizes::{amounts, resources, shrunk};
 use super::turns::Turns;
-use super::{Cluster, Message, Stream};
+use super::{Cluster, Message};
 use crate::limits::{HELD_NODES_TRIED, NODES_COMPARED, OVERLOOKED_APPS};
 use crate::queue::Amounts;
 
@@ -28,6 +31,20 @@ pub(super) struct Grant {
     command: Arc<Command>,
     terms: Terms,
 }
+
+/// What a round keeps at hand of an application that has its turns.
+struct Entrant {
+    queue: QueueId,
+    /// Room only shrinks in a round, so it keeps its place among its requests.
+    place: u64,
+    /// What it was entered for.
+    wanted: Amounts,
+    least: Resources,
+    next: Amounts,
+}
+
+/// One container, or a gang.
+type Grants = SmallVec<[Grant; 1]>;
 
 impl Grant {
     fn of(ask: &Ask, number: u32, gang: Option<u32>, node: &Node, size: Amounts) -> Self {
@@ -74,8 +91,8 @@ impl Cluster {
         self.serve(weighed, &mut touched);
         self.cut_short |= self.step.held_looks.get() == 0;
         let touched = touched.take();
-        for &id in &touched {
-            let waits = self.apps[&id].is_waiting();
+        let waits: Vec<_> = touched.iter().map(|id| self.apps[id].is_waiting()).collect();
+        for (&id, waits) in touched.iter().zip(waits) {
             let _ = if waits { self.waiting.insert(id) } else { self.waiting.remove(&id) };
             self.drop_claim_if_needless(id);
         }
@@ -85,60 +102,73 @@ impl Cluster {
 
     fn serve(&mut self, weighed: &[AppId], served: &mut Marked) {
         let mut turns = Turns::default();
-        // Room only shrinks from here on, so each application keeps its place among its requests.
-        let mut places = HashMap::with_capacity(weighed.len());
-        for id in weighed {
-            let (app, mut place) = (&self.apps[id], 0);
-            match self.may_have_room(app).then(|| self.next_grants(app, &mut place)).flatten() {
+        let mut entrants = HashMap::with_capacity(weighed.len());
+        for app in self.looking_ahead(weighed) {
+            let mut place = 0;
+            let may_fit = self.may_have_room(app.account.app, app.least_wanted());
+            match may_fit.then(|| self.next_grants(app, &mut place)).flatten() {
                 Some(grants) => {
                     let wanted = grants[0].terms.least.clone();
                     turns.enter(app, &wanted, &self.queues, self.nodes.index());
-                    places.insert(*id, (place, wanted));
+                    let (queue, least, next) =
+                        (app.account.queue, app.least_wanted(), app.next_wanted());
+                    entrants.insert(app.account.app, Entrant { queue, place, wanted, least, next });
                 }
                 None => turns.pass_over(&app.next_wanted()),
             }
         }
         while let Some(id) = turns.next(&self.queues, &mut self.policies, self.nodes.index()) {
-            let (place, _) = places.get_mut(&id).expect("it was entered");
-            if let Some(grants) = self.next_grants(&self.apps[&id], place) {
+            let entrant = entrants.get_mut(&id).expect("it was entered");
+            self.look_ahead_to_grant(&self.apps[&id]);
+            if let Some(grants) = self.next_grants(&self.apps[&id], &mut entrant.place) {
                 grants.into_iter().for_each(|grant| self.grant(id, grant));
-                turns.update(&self.apps[&id], &self.queues, self.nodes.index());
+                let app = &self.apps[&id];
+                (entrant.least, entrant.next) = (app.least_wanted(), app.next_wanted());
+                turns.update(app, &self.queues, self.nodes.index());
                 served.insert(id);
                 continue;
             }
             // When the nodes have run out of a size, all who need it leave without a turn each.
-            let lacks_room = |id: &AppId| !self.may_have_room(&self.apps[id]);
-            let others = if self.apps[&id].is_waiting() && lacks_room(&id) { weighed } else { &[] };
-            for id in [id].iter().chain(others.iter().filter(|id| lacks_room(id))) {
-                if let Some((_, wanted)) = places.remove(id) {
-                    turns.leave(&self.apps[id], &wanted, &self.queues, self.nodes.index());
-                    turns.pass_over(&self.apps[id].next_wanted());
+            let is_out = self.apps[&id].is_waiting() && !self.may_have_room(id, entrant.least);
+            for other in if is_out { weighed } else { std::slice::from_ref(&id) } {
+                if let Entry::Occupied(entry) = entrants.entry(*other)
+                    && !(is_out && self.may_have_room(*other, entry.get().least))
+                {
+                    let Entrant { queue, wanted, next, .. } = entry.remove();
+                    turns.leave(*other, queue, &wanted, &self.queues, self.nodes.index());
+                    turns.pass_over(&next);
                 }
             }
         }
     }
 
     /// The first container or gang that `app` can have, looking from its request at `place` on.
-    pub(super) fn next_grants(&self, app: &App, place: &mut u64) -> Option<Vec<Grant>> {
+    pub(super) fn next_grants(&self, app: &App, place: &mut u64) -> Option<Grants> {
         if let Phase::Queued(size) = app.phase {
-            return self.grant_of_master(app, size).map(|grant| vec![grant]);
+            return self.grant_of_master(app, size).map(|grant| smallvec![grant]);
         }
         if self.bar(app, None).is_some() {
             return None;
         }
         let mut refused: Option<&Need> = None;
-        app.asks.from(*place).find_map(|(at, request)| {
-            *place = at;
-            if request.gang.is_some() {
-                return self.grants_of_gang(app, request);
-            }
-            // A run of like requests costs one search.
-            let ask = &request.asks[0];
-            if refused.replace(&ask.need) == Some(&ask.need) && !self.claims.is_for(app, request) {
-                return None;
-            }
-            self.grant_of_worker(app, ask, request.head()).map(|grant| vec![grant])
-        })
+        let are_alike =
+            app.asks.sole_pattern().is_some() && self.claims.get(app.account.app).is_none();
+        app.asks.from(*place).take(if are_alike { 1 } else { usize::MAX }).find_map(
+            |(at, request)| {
+                *place = at;
+                if request.gang.is_some() {
+                    return self.grants_of_gang(app, request);
+                }
+                // A run of like requests costs one search.
+                let ask = &request.asks[0];
+                if refused.replace(&ask.need) == Some(&ask.need)
+                    && !self.claims.is_for(app, request)
+                {
+                    return None;
+                }
+                self.grant_of_worker(app, ask, request.head()).map(|grant| smallvec![grant])
+            },
+        )
     }
 
     fn grant_of_master(&self, app: &App, size: Resources) -> Option<Grant> {
@@ -182,7 +212,7 @@ impl Cluster {
         Some(Grant::of(ask, number, None, node, size))
     }
 
-    fn grants_of_gang(&self, app: &App, gang: &Request) -> Option<Vec<Grant>> {
+    fn grants_of_gang(&self, app: &App, gang: &Request) -> Option<Grants> {
         let (lots, index) = (gang.lots(), self.nodes.index());
         let least = total(&lots);
         let allowed = self.allowance(app, gang.head(), &index.capacity.clone().minus(&index.used));
@@ -191,7 +221,7 @@ impl Cluster {
         }
         let room = |node: &Node| self.room(app, gang.head(), node);
         let preferred = |at: usize, _| {
-            let Ask { need, near, .. } = &gang.asks[at];
+            let Pattern { need, near, .. } = &*gang.asks[at];
             let nodes = self.favourites(app, need, near).chain(self.nodes.candidates(need));
             nodes.filter(move |node| self.may_use(app, need, node))
         };
@@ -212,7 +242,7 @@ impl Cluster {
             let all = || self.within_seat(app, node, least, room(node));
             *left.entry(&node.info.name).or_insert_with(all) -= least;
         }
-        let mut numbers: Vec<_> = gang.asks.iter().map(|ask| ask.numbers.iter()).collect();
+        let mut numbers: Vec<_> = gang.asks.iter().map(Ask::numbers).collect();
         let grants = places.into_iter().map(|(at, node)| {
             let (ask, left) = (&gang.asks[at], left.get_mut(&node.info.name)?);
             let least = &ask.need.least;
@@ -220,7 +250,7 @@ impl Cluster {
             let more = size.clone().minus(least);
             *left -= &more;
             spare -= &more;
-            Some(Grant::of(ask, *numbers[at].next()?, gang.gang, node, size))
+            Some(Grant::of(ask, numbers[at].next()?, gang.gang, node, size))
         });
         grants.collect()
     }
@@ -261,11 +291,9 @@ impl Cluster {
     /// Tells each master whose want has been weighed in this step so, and its headroom.
     pub(super) fn answer_wants(&mut self) {
         self.step.held_looks.set(HELD_NODES_TRIED);
-        for stream in take(&mut self.step.considered) {
-            if let Some(Stream::Master(id)) = self.streams.get(&stream) {
-                let headroom = self.headroom(&self.apps[id]);
-                self.send(stream, Message::ToMaster(RmToMaster::Headroom(headroom)));
-            }
+        for (stream, id) in take(&mut self.step.considered) {
+            let headroom = self.headroom(&self.apps[&id]);
+            self.send(stream, Message::ToMaster(RmToMaster::Headroom(headroom)));
             self.send(stream, Message::ToMaster(RmToMaster::Considered));
         }
     }
@@ -279,7 +307,9 @@ impl Cluster {
         let mut free = index.free_to_all;
         let own = self.claims.get(app.account.app).into_iter().flat_map(|it| it.seats.keys());
         let held = index.withheld.holding(any.size()).take_while(|_| self.may_look_at_held());
-        let special: BTreeSet<_> = index.kept.iter().chain(own).chain(held).collect();
+        let mut special: Vec<_> = index.kept.iter().chain(own).chain(held).collect();
+        special.sort_unstable();
+        special.dedup();
         for node in special.into_iter().filter_map(|name| self.nodes.get(name)) {
             free = free.saturating_sub(node.free_to_all());
             if self.may_use(app, &any, node) {

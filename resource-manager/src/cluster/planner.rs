@@ -5,9 +5,10 @@
 
 use std::cell::Cell;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use bobbin_protocol::{AppId, ContainerId, Cores};
+use foldhash::HashMap;
 
 use super::app::{App, Container, Phase};
 use super::fit::{Lot, Need, hardest_first};
@@ -28,7 +29,7 @@ pub(super) struct Planner<'a, 'f> {
     pub(super) start: usize,
     /// Those who might have to give, the richest first.
     donors: Vec<&'a App>,
-    pub(super) ranks: BTreeMap<AppId, usize>,
+    pub(super) ranks: HashMap<AppId, usize>,
     /// The only containers that may be evicted, if there is such a limit.
     pub(super) only: Option<&'a BTreeSet<ContainerId>>,
     pub(super) grain: Amounts,
@@ -84,7 +85,7 @@ impl<'a, 'f> Planner<'a, 'f> {
                 continue;
             }
             let ask = &request.asks[0];
-            for _ in &ask.numbers {
+            for _ in ask.numbers() {
                 if seats == CLAIM_CONTAINERS
                     || refused.contains(&ask.need)
                     || !self.seat(&ask.need, None)
@@ -198,7 +199,7 @@ impl<'a, 'f> Planner<'a, 'f> {
 
     /// A donor's containers in order, less those that `only` rules out.
     fn open_to_eviction(&self, donor: &'a App) -> impl Iterator<Item = &'a Container> + use<'a> {
-        let all = self.only.is_none().then(|| donor.containers.values().map(Box::as_ref));
+        let all = self.only.is_none().then(|| donor.containers.values());
         let ids = donor.attempt.container(0)..=donor.attempt.container(u32::MAX);
         let named = self.only.map(|only| only.range(ids).filter_map(|&id| donor.container(id)));
         all.into_iter().flatten().chain(named.into_iter().flatten())

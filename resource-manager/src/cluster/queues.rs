@@ -28,7 +28,7 @@ pub(super) struct Account {
 }
 
 /// Anybody whose holdings are summed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Party {
     App(AppId),
     Queue(QueueId),
@@ -190,6 +190,11 @@ impl Queues {
 
     pub(super) fn find(&self, name: &str) -> Option<QueueId> {
         self.by_name.get(name).copied()
+    }
+
+    /// One copy of a user's name serves all of their applications.
+    pub(super) fn user_named(&self, name: &str) -> Arc<str> {
+        self[ROOT].users.get_key_value(name).map_or_else(|| name.into(), |(user, _)| user.clone())
     }
 
     /// By name, the root first.

@@ -66,7 +66,13 @@ impl Cluster {
         }
         let next = || {
             let app = &self.apps[&turns.next(&self.queues, &mut self.policies, nodes)?];
-            turns.leave(app, &app.next_wanted(), &self.queues, nodes);
+            turns.leave(
+                app.account.app,
+                app.account.queue,
+                &app.next_wanted(),
+                &self.queues,
+                nodes,
+            );
             Some(app.account.app)
         };
         std::iter::from_fn(next).take(most).collect()

@@ -122,7 +122,8 @@ impl Cluster {
         self.arrivals += 1;
         self.contests.clear();
         let queue = self.queues.ensure(&record.submission.queue);
-        let app = App::new(id, record, queue, self.arrivals, self.totals.granted);
+        let user = self.queues.user_named(&record.user);
+        let app = App::new(id, record, (queue, user), self.arrivals, self.totals.granted);
         self.queues.count(&app.account, |tally| tally.apps += 1);
         self.tokens.insert((app.user.clone(), app.submission.token), id);
         if let Some(key) = &app.submission.unique {

@@ -13,7 +13,7 @@ use crate::limits::{HEARTBEATS_PER_TIMEOUT, LEAST_REJOIN_WAIT, LONG_PAUSE, LONGE
 /// A wait for a peer.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Timer {
-    /// For a node to say anything.
+    /// For a node to say anything. The node's own `patience` may put it off.
     Silence(NodeName),
     /// For a node to join that could hold what an application needs.
     Feasibility(AppId),
@@ -30,19 +30,9 @@ pub(super) enum Timer {
 }
 
 /// At most one time for each key, in milliseconds of the owner's clock.
-///
-/// Every message from a node puts its timer off. So a key stays filed under its earlier time, and
-/// is moved only when it comes first.
 pub(super) struct Timers<K> {
-    by_key: HashMap<K, Times>,
+    by_key: HashMap<K, u64>,
     by_time: BTreeSet<(u64, K)>,
-}
-
-#[derive(Clone, Copy)]
-struct Times {
-    due: u64,
-    /// Its place in `by_time`, which is no later.
-    filed: u64,
 }
 
 impl<K> Default for Timers<K> {
@@ -53,25 +43,14 @@ impl<K> Default for Timers<K> {
 
 impl<K: Clone + Hash + Ord> Timers<K> {
     pub(super) fn set(&mut self, key: K, due: u64) {
-        if let Some(times) = self.by_key.get_mut(&key).filter(|times| times.filed <= due) {
-            times.due = due;
-        } else {
-            self.cancel(&key);
-            self.by_key.insert(key.clone(), Times { due, filed: due });
-            self.by_time.insert((due, key));
-        }
-    }
-
-    /// Has `key` fall due no sooner than `due`.
-    fn put_off(&mut self, key: &K, due: u64) {
-        if let Some(times) = self.by_key.get_mut(key) {
-            times.due = times.due.max(due);
-        }
+        self.cancel(&key);
+        self.by_key.insert(key.clone(), due);
+        self.by_time.insert((due, key));
     }
 
     pub(super) fn cancel(&mut self, key: &K) {
-        if let Some((key, times)) = self.by_key.remove_entry(key) {
-            self.by_time.remove(&(times.filed, key));
+        if let Some((key, due)) = self.by_key.remove_entry(key) {
+            self.by_time.remove(&(due, key));
         }
     }
 
@@ -85,19 +64,10 @@ impl<K: Clone + Hash + Ord> Timers<K> {
 
     /// Nothing is due before this.
     pub(super) fn next(&self) -> Option<u64> {
-        self.by_time.first().map(|&(filed, _)| filed)
+        self.by_time.first().map(|&(due, _)| due)
     }
 
     pub(super) fn pop_due(&mut self, now: u64) -> Option<K> {
-        loop {
-            let times = self.by_key.get_mut(&self.by_time.first()?.1)?;
-            if times.filed == times.due {
-                break;
-            }
-            times.filed = times.due;
-            let (_, key) = self.by_time.pop_first()?;
-            self.by_time.insert((times.due, key));
-        }
         self.next().filter(|&due| due <= now)?;
         let (_, key) = self.by_time.pop_first()?;
         self.by_key.remove(&key);
@@ -108,6 +78,23 @@ impl<K: Clone + Hash + Ord> Timers<K> {
 impl Cluster {
     pub(super) fn start_timer(&mut self, timer: Timer, after: Duration) {
         self.timers.set(timer, self.awake.saturating_add(millis(after)));
+    }
+
+    /// Gives a node its whole timeout again. Every message does, so its timer is left as it is.
+    pub(super) fn note_heard(&mut self, name: &NodeName) {
+        self.nodes.set_patience(name, self.awake.saturating_add(millis(self.config.node_timeout)));
+    }
+
+    /// A node whose timer has fallen due, unless it has been heard since that was set.
+    pub(super) fn if_silent(&mut self, name: NodeName) -> Option<NodeName> {
+        let Some(due) = self.nodes.get(&name).map(|it| it.patience).filter(|&it| it > self.awake)
+        else {
+            return Some(name);
+        };
+        // After a pause it has longer, but only until it next speaks.
+        let left = Duration::from_millis(due - self.awake);
+        self.start_timer(Timer::Silence(name), left.min(self.config.node_timeout));
+        None
     }
 
     /// How many milliseconds the RM may sleep while it is timing a peer. It is short beside the
@@ -125,8 +112,9 @@ impl Cluster {
         self.awake += if timing { gap.min(self.longest_sleep() * 3 / 2) } else { gap };
         if gap > millis(LONG_PAUSE) {
             let rejoined = self.awake + millis(LEAST_REJOIN_WAIT);
-            for node in self.nodes.iter() {
-                self.timers.put_off(&Timer::Silence(node.info.name.clone()), rejoined);
+            let all = self.nodes.iter().map(|node| (node.info.name.clone(), node.patience));
+            for (name, patience) in Vec::from_iter(all) {
+                self.nodes.set_patience(&name, patience.max(rejoined));
             }
         }
     }

@@ -57,7 +57,7 @@ impl Turns {
             level.members.push(member);
             level.candidates.push(candidate);
         }
-        self.touch(app, queues);
+        self.touch(app.account.queue, queues);
     }
 
     /// Notes that an application which is not entered cannot have `wanted`.
@@ -66,10 +66,17 @@ impl Turns {
     }
 
     /// Takes out an application that was entered with `wanted`.
-    pub(super) fn leave(&mut self, app: &App, wanted: &Amounts, queues: &Queues, nodes: &Index) {
+    pub(super) fn leave(
+        &mut self,
+        app: AppId,
+        queue: QueueId,
+        wanted: &Amounts,
+        queues: &Queues,
+        nodes: &Index,
+    ) {
         self.sought -= &chiefly(wanted, nodes);
-        let mut member = Party::App(app.account.app);
-        for id in queues.path(app.account.queue) {
+        let mut member = Party::App(app);
+        for id in queues.path(queue) {
             let (level, at) = self.find(id, &member);
             level.members.remove(at);
             level.candidates.remove(at);
@@ -79,18 +86,18 @@ impl Turns {
             self.levels.remove(&id);
             member = Party::Queue(id);
         }
-        self.touch(app, queues);
+        self.touch(queue, queues);
     }
 
     /// Takes in what an application holds now.
     pub(super) fn update(&mut self, app: &App, queues: &Queues, nodes: &Index) {
         let (level, at) = self.find(app.account.queue, &Party::App(app.account.app));
         level.candidates[at] = candidate(app, nodes);
-        self.touch(app, queues);
+        self.touch(app.account.queue, queues);
     }
 
-    fn touch(&mut self, app: &App, queues: &Queues) {
-        for id in queues.path(app.account.queue) {
+    fn touch(&mut self, queue: QueueId, queues: &Queues) {
+        for id in queues.path(queue) {
             if let Some(level) = queues[id].parent.and_then(|it| self.levels.get_mut(&it)) {
                 level.stale.push(id);
             }
@@ -201,6 +208,6 @@ fn chiefly(wanted: &Amounts, nodes: &Index) -> Amounts {
 }
 
 fn candidate(app: &App, nodes: &Index) -> Candidate {
-    Candidate::new(app.arrival, app.user.clone(), app.submission.priority)
+    Candidate::new(app.arrival, app.user.clone(), app.priority)
         .holding(app.usage.clone(), &nodes.capacity)
 }

@@ -26,7 +26,8 @@ impl<'a> Planner<'a, '_> {
     /// Evicts from `node` until the seat of that size, which was just put there, fits.
     pub(super) fn make_room(&mut self, node: &'a Node, size: &Amounts) -> bool {
         let cluster = self.forecast.cluster;
-        let here = node.containers.keys().filter_map(|&id| cluster.container(id));
+        let here = node.containers.keys().filter(|id| self.ranks.contains_key(&id.app()));
+        let here = here.filter_map(|&id| cluster.container(id));
         let mut here: Vec<_> = here.filter(|it| self.is_evictable(it)).collect();
         here.sort_by_key(|it| {
             let id = it.report.id;

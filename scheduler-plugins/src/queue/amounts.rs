@@ -82,6 +82,42 @@ impl Amounts {
         self.counted.as_ref().and_then(|counted| counted.get(name)).copied().unwrap_or(0)
     }
 
+    /// Joins `other`'s amount of each resource to its own. Joining 0 must change nothing.
+    #[inline]
+    fn take_in(&mut self, other: &Self, join: fn(u64, u64) -> u64) {
+        self.millicores = join(self.millicores, other.millicores);
+        self.memory_bytes = join(self.memory_bytes, other.memory_bytes);
+        if let Some(names) = &other.counted {
+            self.join_counts(names, other, join);
+        }
+    }
+
+    /// What `join` makes of its own amount of each resource and `other`'s. It must keep 0 as 0.
+    #[inline]
+    fn beside(&self, other: &Self, join: fn(u64, u64) -> u64) -> Self {
+        let mut joined = Self {
+            millicores: join(self.millicores, other.millicores),
+            memory_bytes: join(self.memory_bytes, other.memory_bytes),
+            counted: self.counted.clone(),
+        };
+        if let Some(names) = &self.counted {
+            joined.join_counts(names, other, join);
+        }
+        joined
+    }
+
+    #[cold]
+    fn join_counts(
+        &mut self,
+        names: &BTreeMap<String, u64>,
+        other: &Self,
+        join: fn(u64, u64) -> u64,
+    ) {
+        for name in names.keys() {
+            self.set_count(name, join(self.count(name), other.count(name)));
+        }
+    }
+
     fn set_count(&mut self, name: &str, count: u64) {
         let counted = Arc::make_mut(self.counted.get_or_insert_default());
         let _ = if count == 0 { counted.remove(name) } else { counted.insert(name.into(), count) };
@@ -120,9 +156,9 @@ impl Amounts {
     /// Whether `room` has at least this much of each.
     #[inline]
     pub fn fits_in(&self, room: &Self) -> bool {
-        let mut fits = true;
-        self.each(|resource, amount| fits &= amount <= room.get(resource));
-        fits
+        self.millicores <= room.millicores
+            && self.memory_bytes <= room.memory_bytes
+            && (self.counted.is_none() || self.iter().all(|(it, amount)| amount <= room.get(it)))
     }
 
     /// This and `more`.
@@ -154,21 +190,23 @@ impl Amounts {
     #[inline]
     #[must_use]
     pub fn capped_at(&self, cap: &Self) -> Self {
-        self.map(|resource, amount| amount.min(cap.get(resource)))
+        self.beside(cap, u64::min)
     }
 
     /// The greater amount of each.
     #[inline]
     #[must_use]
     pub fn at_least(&self, floor: &Self) -> Self {
-        floor.clone().minus(self).plus(self)
+        let mut raised = self.clone();
+        raised.take_in(floor, u64::max);
+        raised
     }
 
     /// Only the resources that `other` has any of.
     #[inline]
     #[must_use]
     pub fn only(&self, other: &Self) -> Self {
-        self.map(|resource, amount| if other.get(resource) > 0 { amount } else { 0 })
+        self.beside(other, |amount, theirs| if theirs > 0 { amount } else { 0 })
     }
 
     /// The resource of which this is the largest part in `whole`, and that part in units of
@@ -198,14 +236,14 @@ impl Amounts {
 impl AddAssign<&Self> for Amounts {
     #[inline]
     fn add_assign(&mut self, more: &Self) {
-        more.each(|resource, amount| self.set(resource, self.get(resource).saturating_add(amount)));
+        self.take_in(more, u64::saturating_add);
     }
 }
 
 impl SubAssign<&Self> for Amounts {
     #[inline]
     fn sub_assign(&mut self, taken: &Self) {
-        taken.each(|it, amount| self.set(it, self.get(it).saturating_sub(amount)));
+        self.take_in(taken, u64::saturating_sub);
     }
 }
 

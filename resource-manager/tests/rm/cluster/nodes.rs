@@ -81,6 +81,16 @@ fn a_pause_loses_no_node_however_short_the_timeout_and_a_dead_one_is_still_found
 }
 
 #[test]
+fn a_node_that_speaks_after_a_pause_has_only_its_timeout_again() {
+    let mut bench = Bench::configured("node_timeout = '500ms'".parse().unwrap(), &[("a", NODE)]);
+    bench.beating.clear();
+    bench.rig.now += 60_000;
+    assert_eq!([bench.step(Vec::new()), bench.pass(1_000)].concat(), NOTHING);
+    assert_eq!([bench.node("a", NodeToRm::Heartbeat), bench.pass(499)].concat(), NOTHING);
+    assert_eq!(bench.pass(1), ["forget a", "a: end"]);
+}
+
+#[test]
 fn a_second_node_cannot_take_a_name_in_use() {
     let mut bench = Bench::running(job());
     let second = Registration { instance: 2, ..registration("b", NODE) };
