@@ -60,6 +60,16 @@ fn a_broadcast_reaches_each_node_once_and_a_large_value_without_one_draws_a_warn
 }
 
 #[test]
+fn any_thread_may_run_jobs_even_inside_a_runtime_of_its_own() {
+    let cluster = Cluster::start(2);
+    let gate = cluster.gate();
+    let job = cluster.scenario(["callers", gate.arg()]).spawn();
+    gate.wait_for(1);
+    gate.open();
+    assert_eq!(job.finish().success(), "[150, 150]\ntrue\n150\n");
+}
+
+#[test]
 fn a_save_shows_nothing_until_it_is_whole_and_survives_a_dead_executor() {
     let cluster = Cluster::start(2);
     let old = cluster.write("out/old", "");

@@ -1,6 +1,7 @@
 //! `test-job SCENARIO ARGS`: jobs that misbehave, or that a test can steer. One file a scenario.
 
 mod abort;
+mod callers;
 mod echo;
 mod elastic;
 mod gate;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         ["overflow"] => abort::overflow(ctx),
         ["slow", seconds] => trouble::slow(ctx, seconds.parse()?),
         ["bad-first-node"] => trouble::bad_first_node(ctx),
+        ["callers", gate] => callers::run(ctx, gate),
         ["echo", lines, code] => echo::run(lines.parse().unwrap(), code.parse().unwrap()),
         ["elastic", cache, gate, rest] => elastic::run(ctx, cache.parse()?, gate, rest),
         ["placed", gate, ref nodes @ ..] => placed::run(ctx, gate, nodes),

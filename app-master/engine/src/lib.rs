@@ -11,6 +11,7 @@ mod decoders;
 mod driver;
 mod error;
 mod executor;
+mod helm;
 mod ids;
 mod limits;
 mod lineage;

@@ -68,6 +68,11 @@ pub(crate) const FAREWELL: Duration = Duration::from_secs(20);
 pub(crate) const FRAME_MESSAGES: usize = 64;
 /// How long a message that only frees memory waits for another to share its packet.
 pub(crate) const LINGER: Duration = Duration::from_millis(20);
+/// How often the I/O thread looks whether waiting threads are still doing its work. The network
+/// goes unattended for twice this at most.
+pub(crate) const STANDBY: Duration = Duration::from_millis(2);
+/// How long a job's caller stays awake for the next report, if the last came as soon.
+pub(crate) const DRIVER_POLL: Duration = Duration::from_micros(400);
 /// How long the very short tasks that share a slot should take together.
 pub(crate) const LAUNCH_TARGET: Duration = Duration::from_millis(10);
 /// After this long, an executor hands back the tasks of a launch that it has not begun.

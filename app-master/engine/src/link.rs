@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 use bobbin_protocol::{BlobHash, Receiver, Sender};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::runtime::Runtime;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 
@@ -63,10 +62,4 @@ pub(crate) static OWN_HASH: LazyLock<Result<BlobHash, Error>> = LazyLock::new(||
 /// Has [`OWN_HASH`] worked out while this thread connects. Call it inside a runtime.
 pub(crate) fn start_hashing() {
     tokio::task::spawn_blocking(|| LazyLock::force(&OWN_HASH));
-}
-
-/// A runtime for one thread: its work is light, and the slots have the cores.
-pub(crate) fn runtime() -> Result<Runtime, Error> {
-    let built = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    built.map_err(|cause| Error::new(format_args!("cannot start the job's I/O thread: {cause}")))
 }

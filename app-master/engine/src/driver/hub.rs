@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::{Condvar, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use bobbin_history::{Figures, Journal, Tally};
 use bobbin_protocol::messages::{Activity, Progress};
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, oneshot, watch};
 
 use super::staffing::Staffing;
 use crate::dag::{Dag, Effect, Fault};
@@ -23,6 +23,8 @@ pub(super) struct Hub {
     staffed: Condvar,
     /// Signalled when the fleet should grow, or let a drained executor go.
     misstaffed: Notify,
+    /// Signalled when an executor has spoken.
+    pub(super) news: Arc<Notify>,
     /// When the task scheduler wants to be asked again.
     alarm: watch::Sender<Option<Duration>>,
 }
@@ -31,12 +33,15 @@ pub(super) struct State {
     pub(super) dag: Dag,
     /// Each takes an executor's messages, without blocking.
     pub(super) links: BTreeMap<ExecutorId, Box<dyn Fn(ToExecutor) + Send>>,
-    pub(super) waiters: BTreeMap<JobId, mpsc::SyncSender<Result<JobOutput, Error>>>,
+    pub(super) waiters: BTreeMap<JobId, Waiter>,
     pub(super) staffing: Staffing,
     tally: Tally,
     /// A local run has none.
     journal: Option<Journal>,
 }
+
+/// Takes a job's answer. The second half is dropped after that, for a caller at the helm.
+pub(super) type Waiter = (mpsc::SyncSender<Result<JobOutput, Error>>, oneshot::Sender<()>);
 
 impl State {
     /// Has an executor's work done elsewhere.
@@ -50,7 +55,7 @@ impl State {
 }
 
 impl Hub {
-    pub(super) fn new(dag: Dag) -> Self {
+    pub(super) fn new(dag: Dag, news: Arc<Notify>) -> Self {
         let state = State {
             dag,
             links: BTreeMap::new(),
@@ -60,7 +65,7 @@ impl Hub {
             journal: None,
         };
         let (staffed, misstaffed, alarm) = Default::default();
-        Self { started: Instant::now(), state: Mutex::new(state), staffed, misstaffed, alarm }
+        Self { started: Instant::now(), state: Mutex::new(state), staffed, misstaffed, news, alarm }
     }
 
     pub(super) fn now(&self) -> Duration {
@@ -100,7 +105,7 @@ impl Hub {
         }
         drop(state);
         warnings.iter().for_each(|warning| warn(warning));
-        answers.into_iter().for_each(|(waiter, answer)| drop(waiter.send(answer)));
+        answers.into_iter().for_each(|(waiter, answer)| drop(waiter.0.send(answer)));
         value
     }
 

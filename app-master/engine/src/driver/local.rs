@@ -69,6 +69,7 @@ fn start(
         folder: folder.path().to_owned(),
         memory: settings.executor_memory.map_or(memory, |memory| memory.0),
         fetcher: None,
+        helm: None,
         outbox: Box::new(move |message| master.change(|state| state.dag.receive(ID, message))),
     })?;
     let link = executor.clone();

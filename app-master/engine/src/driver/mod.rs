@@ -9,7 +9,7 @@ mod session;
 mod staffing;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::thread;
 
 use bobbin_protocol::{AttemptId, ContainerContext};
@@ -18,10 +18,11 @@ use bytes::Bytes;
 use tokio::sync::oneshot;
 
 use crate::dag::Dag;
-use crate::limits::{CARRIED_BYTES, FAREWELL, LOCAL_MEMORY_SHARE, RESULT_SHARE};
+use crate::helm::Helm;
+use crate::limits::{CARRIED_BYTES, DRIVER_POLL, FAREWELL, LOCAL_MEMORY_SHARE, RESULT_SHARE};
 use crate::settings::Settings;
 use crate::sync::lock;
-use crate::{Error, JobOutput, JobRequest, RddId, Recipe, Storage, link, memory};
+use crate::{Error, JobOutput, JobRequest, RddId, Recipe, Storage, memory};
 use hub::Hub;
 pub(crate) use session::MASTER_VARIABLE;
 
@@ -31,6 +32,8 @@ const SHIPPED_DIR_VARIABLE: &str = "BOBBIN_SHIPPED_DIR";
 /// Keeps an application's lineage and runs its jobs. Any thread may use it.
 pub struct Driver {
     hub: Arc<Hub>,
+    /// It ends with the I/O thread.
+    helm: Weak<Helm>,
     attempt: Option<AttemptId>,
     submit_dir: PathBuf,
     /// The folder of the files that came with `--file`, and their names.
@@ -57,25 +60,25 @@ impl Driver {
         let own = own.unwrap_or((memory::of_machine() as f64 * LOCAL_MEMORY_SHARE) as u64);
         let dag = Dag::new(scheduler, (own as f64 * RESULT_SHARE) as u64)
             .carrying(settings.carried_shuffle.map_or(CARRIED_BYTES, u32::from));
-        let hub = Arc::new(Hub::new(dag));
+        let kept = Arc::new(Helm::new(DRIVER_POLL)?);
+        let (helm, hub) = (Arc::downgrade(&kept), Arc::new(Hub::new(dag, kept.news())));
         let submit_dir =
             std::path::absolute(settings.submit_dir.as_deref().unwrap_or(".".as_ref()));
         let submit_dir = submit_dir
             .map_err(|cause| Error::new(format_args!("cannot find the working folder: {cause}")))?;
 
-        let runtime = link::runtime()?;
         let ((stop, stopping), (ended, stopped)) = (oneshot::channel(), mpsc::channel());
         let (ready, started) = mpsc::channel();
         let (shared, attempt) = (hub.clone(), container.as_ref().map(|own| own.id.attempt));
         let publishing = metrics::publish(hub.clone(), ended.clone());
         let io = move || {
-            let work = async {
-                match container {
-                    Some(own) => session::run(&shared, *own, settings, ready, stopping).await,
-                    None => local::run(&shared, &settings, own, ready, stopping).await,
-                }
-            };
-            runtime.block_on(async {
+            kept.keep(async move {
+                let work = async {
+                    match container {
+                        Some(own) => session::run(&shared, *own, settings, ready, stopping).await,
+                        None => local::run(&shared, &settings, own, ready, stopping).await,
+                    }
+                };
                 tokio::select! {
                     () = work => {}
                     never = shared.keep_time() => never,
@@ -89,7 +92,14 @@ impl Driver {
             started.recv().map_err(|_| Error::new("the driver's I/O thread panicked"))??;
         let folder = std::env::var_os(SHIPPED_DIR_VARIABLE).unwrap_or_else(|| ".".into());
         let shipped = (std::path::absolute(folder).unwrap_or_default(), names);
-        Ok(Self { hub, attempt, submit_dir, shipped, stop: Mutex::new(Some((stop, stopped))) })
+        Ok(Self {
+            hub,
+            helm,
+            attempt,
+            submit_dir,
+            shipped,
+            stop: Mutex::new(Some((stop, stopped))),
+        })
     }
 
     /// Adds a recipe to the lineage. It stays until it is released and nothing else reaches it.
@@ -114,9 +124,15 @@ impl Driver {
 
     /// Runs a job, and waits for it.
     pub fn run(&self, request: JobRequest) -> Result<JobOutput, Error> {
-        let (waiter, answer) = mpsc::sync_channel(1);
-        self.hub.change(|state| state.waiters.insert(state.dag.submit(request), waiter));
-        answer.recv().expect("every job is answered")
+        let ((waiter, answer), (signal, answered)) = (mpsc::sync_channel(1), oneshot::channel());
+        self.hub.change(|state| state.waiters.insert(state.dag.submit(request), (waiter, signal)));
+        let sleep = || answer.recv();
+        let helm = self.helm().filter(|_| self.attempt.is_some());
+        helm.map_or_else(sleep, |helm| helm.wait(answered, sleep)).expect("every job is answered")
+    }
+
+    fn helm(&self) -> Option<Arc<Helm>> {
+        Helm::is_allowed_here().then(|| self.helm.upgrade())?
     }
 
     /// Cancels the running jobs of a group, or with nothing all of them.
@@ -166,6 +182,7 @@ impl Driver {
         let Some((stop, stopped)) = lock(&self.stop).take() else { return };
         self.hub.change(|state| state.dag.close(Error::cancelled("the driver has ended")));
         drop(stop);
+        self.helm().into_iter().for_each(|helm| helm.hand_back());
         let _ = stopped.recv_timeout(FAREWELL);
     }
 }

@@ -36,6 +36,7 @@ async fn attend(master: Arc<Master>, incoming: Incoming) -> Option<()> {
     };
     let receive = |messages: Vec<ToMaster>| {
         master.hub.change(|state| messages.into_iter().for_each(|one| state.dag.receive(id, one)));
+        master.hub.news.notify_waiters();
     };
     let session = async {
         sender.reply(Ok(seat)).await?;

@@ -70,7 +70,7 @@ pub(super) async fn run(
 
 async fn join(
     own: &ContainerContext,
-) -> Result<(master::Master, Events, Listener), Box<dyn std::error::Error>> {
+) -> Result<(master::Master, Events, Listener), Box<dyn std::error::Error + Send + Sync>> {
     let (rm, events) = master::Master::join(own).await?;
     let listener = Listener::bind(SocketAddr::new(rm.ip(), 0), &own.profile)?;
     Ok((rm, events, listener))

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, mpsc};
 use std::{io, thread};
 
-use tokio::sync::SetOnce;
+use tokio::sync::{Notify, SetOnce};
 
 pub(crate) use failure::interrupt;
 pub use failure::{fail, give_up};
@@ -24,6 +24,7 @@ pub use task::{Task, Update};
 
 use crate::Loaded;
 use crate::blocks::Fetcher;
+use crate::helm::Helm;
 use crate::ids::{ExecutorId, PlanId, TaskId};
 use crate::limits::STACK_BYTES;
 use crate::sync::lock;
@@ -41,6 +42,8 @@ pub(crate) struct Setup {
     pub(crate) memory: u64,
     /// Nothing where there is no other node.
     pub(crate) fetcher: Option<Arc<Fetcher>>,
+    /// Nothing where its master is in the same process.
+    pub(crate) helm: Option<Arc<Helm>>,
     /// Takes its messages. It is never called from within [`Executor::receive`].
     pub(crate) outbox: Box<dyn Fn(ToMaster) + Send + Sync>,
 }
@@ -50,7 +53,9 @@ pub(crate) struct Executor {
     store: Store,
     values: Values,
     state: Mutex<State>,
+    /// Signalled for each launch: to the slots that sleep, and to the one at the helm.
     work: Condvar,
+    arrived: Notify,
     /// Held from taking the cache's changes until they are sent, so that they arrive in order.
     reporting: Mutex<()>,
 }
@@ -93,6 +98,7 @@ impl Executor {
             values: Values::default(),
             state: Mutex::new(State { janitor: Some(janitor), ..State::default() }),
             work: Condvar::new(),
+            arrived: Notify::new(),
             reporting: Mutex::new(()),
             setup,
         });
@@ -120,7 +126,10 @@ impl Executor {
             state.delegate(move |_| drop(spent));
         }
         drop(state);
-        (0..launches).for_each(|_| self.work.notify_one());
+        for _ in 0..launches {
+            self.work.notify_one();
+            self.arrived.notify_one();
+        }
     }
 
     fn take(&self, state: &mut State, message: ToExecutor) {
@@ -167,6 +176,7 @@ impl Executor {
         let state = std::mem::take(&mut *lock(&self.state));
         state.cancels.values().for_each(|flag| drop(flag.set(())));
         self.work.notify_all();
+        self.arrived.notify_one();
     }
 
     /// Asks the master, and waits.
@@ -181,7 +191,13 @@ impl Executor {
         state.questions.insert(number, asker);
         drop(state);
         (self.setup.outbox)(ToMaster::Ask(number, question));
+        self.need_io();
         answer.recv().unwrap_or(Answer::Gone)
+    }
+
+    /// Says that a running task depends on the network.
+    fn need_io(&self) {
+        self.setup.helm.iter().for_each(|helm| helm.hand_back());
     }
 }
 

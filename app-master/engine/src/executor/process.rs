@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bobbin_protocol::{ContainerContext, Dialer, Role};
 use tokio::sync::mpsc;
@@ -9,21 +10,25 @@ use tokio::sync::mpsc;
 use super::{Executor, Setup};
 use crate::Error;
 use crate::blocks::Fetcher;
+use crate::helm::Helm;
 use crate::ids::ExecutorId;
-use crate::link::{OWN_HASH, pump, runtime, start_hashing};
+use crate::link::{OWN_HASH, pump, start_hashing};
 use crate::wire::{Failure, Register, ToExecutor, ToMaster};
 
 /// Serves the master at `master`, on this thread and its own.
 pub(crate) fn serve(context: &ContainerContext, master: SocketAddr) -> Result<(), Error> {
-    runtime()?.block_on(session(context, master)).map_err(|cause| {
+    // Polling here would take the core from the driver, or from another executor, on a full node.
+    let helm = Arc::new(Helm::new(Duration::ZERO)?);
+    helm.keep(session(context.clone(), master, helm.clone())).map_err(|cause| {
         Error::new(format_args!("the executor cannot serve its driver at {master}: {cause}"))
     })
 }
 
 async fn session(
-    context: &ContainerContext,
+    context: ContainerContext,
     master: SocketAddr,
-) -> Result<(), Box<dyn std::error::Error>> {
+    helm: Arc<Helm>,
+) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     start_hashing();
     let node = context.node.as_ref().ok_or("it is not on a node")?;
     let (attempt, id) = (context.id.attempt, ExecutorId(context.id.number));
@@ -45,6 +50,7 @@ async fn session(
         folder: node.app_dir.join(&folder),
         memory: context.resources.memory.0,
         fetcher: Some(Arc::new(Fetcher::new(dialer, attempt.app, folder))),
+        helm: Some(helm),
         outbox: Box::new(move |message| {
             log_failures(&message);
             // If the session has ended, so is the process about to.

@@ -24,7 +24,13 @@ pub(super) fn run(executor: Arc<Executor>) {
 
 fn next(executor: &Executor) -> Option<Work> {
     let idle = |state: &mut super::State| state.queue.is_empty() && state.janitor.is_some();
-    let state = executor.work.wait_while(lock(&executor.state), idle);
+    let arrival = async {
+        while idle(&mut lock(&executor.state)) {
+            executor.arrived.notified().await;
+        }
+    };
+    let sleep = || executor.work.wait_while(lock(&executor.state), idle);
+    let state = executor.setup.helm.as_ref().map_or_else(sleep, |helm| helm.wait(arrival, sleep));
     let mut state = state.unwrap_or_else(PoisonError::into_inner);
     let (work, spent) = (state.queue.pop_front(), std::mem::take(&mut state.spent));
     drop(state);

@@ -187,6 +187,7 @@ impl Task {
 
     pub(crate) fn fetch(&self, node: NodeId, request: Request) -> Fetch {
         let fetcher = self.0.executor.setup.fetcher.as_ref().expect("there is another node");
+        self.0.executor.need_io();
         fetcher.start(node, request, self.0.cancelled.clone())
     }
 
