@@ -9,10 +9,9 @@ pub(crate) fn run(ctx: &Context, args: &Args) -> Result<()> {
     let inputs = args.words().iter().map(|path| ctx.text_file(path));
     let counts = ctx
         .union(&inputs.collect::<Result<Vec<_>, _>>()?)
-        .flat_map(|line| {
+        .flat_map_into(|line, out| {
             // A short word fits inside a `CompactString`, and so costs no allocation.
-            let words = line.split_ascii_whitespace();
-            words.map(|word| (CompactString::new(word), 1u64)).collect::<Vec<_>>()
+            out.extend(line.split_ascii_whitespace().map(|word| (CompactString::new(word), 1u64)));
         })
         .reduce_by_key(|a, b| a + b)
         .cache();

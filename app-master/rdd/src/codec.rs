@@ -32,6 +32,7 @@ impl Flavor for Append<'_> {
         Ok(())
     }
 
+    #[inline]
     fn finalize(self) -> postcard::Result<()> {
         Ok(())
     }

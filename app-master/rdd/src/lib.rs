@@ -56,7 +56,7 @@ pub use context::Context;
 pub use data::{Closure, Data, Key};
 pub use io::{Files, Folder};
 pub use job::{Job, run};
-pub use ops::{Order, With};
+pub use ops::{Emitter, Order, With};
 pub use partitioner::{PartitionRule, Partitioner, Partitioning};
 pub use rdd::Rdd;
 pub use records::Records;

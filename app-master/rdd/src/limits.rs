@@ -14,7 +14,7 @@ pub(crate) const WITH_BYTES: usize = 1 << 20;
 /// A table of more keys than this is taken to have outgrown the processor's cache,
 pub(crate) const CACHED_TABLE_KEYS: usize = 4096;
 /// and memory is then asked for so many keys before it is needed.
-pub(crate) const LOOKAHEAD_KEYS: usize = 12;
+pub(crate) const LOOKAHEAD_KEYS: usize = 20;
 
 /// A table that is sized before its keys come takes at most this,
 pub(crate) const GUESSED_TABLE_BYTES: usize = 64 << 20;

@@ -118,7 +118,7 @@ impl<I: Iterator> Iterator for Batched<I> {
     fn next(&mut self) -> Option<Self::Item> {
         let records = self.0.as_mut()?;
         stop_if_cancelled();
-        let most = (BATCH_BYTES as usize / size_of::<I::Item>().max(1)).clamp(1, BATCH_RECORDS);
+        let most = most_in_batch::<I::Item>();
         let mut batch = Vec::with_capacity(records.size_hint().1.map_or(most, |all| all.min(most)));
         let gauge = Gauge::start();
         while batch.len() < most && gauge.grown() < BATCH_BYTES {
@@ -133,6 +133,10 @@ impl<I: Iterator> Iterator for Batched<I> {
         }
         (!batch.is_empty()).then_some(Batch::Owned(batch))
     }
+}
+
+pub(crate) fn most_in_batch<T>() -> usize {
+    (BATCH_BYTES as usize / size_of::<T>().max(1)).clamp(1, BATCH_RECORDS)
 }
 
 pub(crate) fn stop_if_cancelled() {

@@ -197,6 +197,9 @@ impl<K: Hash + Eq, V> Table<K, V> {
         // With these, there are always hashes to look ahead to.
         hashes.extend([0; 2 * LOOKAHEAD_KEYS]);
         let large = self.len() > CACHED_TABLE_KEYS;
+        for &hash in hashes[..2 * LOOKAHEAD_KEYS].iter().filter(|_| large) {
+            prefetch(self.slots.as_ptr().wrapping_add(self.home(hash)));
+        }
         for ((key, value), next) in pairs.into_iter().zip(hashes.windows(2 * LOOKAHEAD_KEYS + 1)) {
             if large {
                 prefetch(self.slots.as_ptr().wrapping_add(self.home(next[2 * LOOKAHEAD_KEYS])));

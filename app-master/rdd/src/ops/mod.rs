@@ -3,6 +3,7 @@
 
 mod by_key;
 mod combining;
+mod emit;
 mod join;
 mod narrow;
 mod pairs;
@@ -12,5 +13,6 @@ mod sample;
 mod sort;
 mod with;
 
+pub use emit::Emitter;
 pub use sort::Order;
 pub use with::With;

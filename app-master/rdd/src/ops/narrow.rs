@@ -90,7 +90,8 @@ impl<T: Data> Rdd<T> {
         self.filtered(Site::of("filter"), &Args::none(), move |(), record| f()(record))
     }
 
-    /// All that `f` makes of each record. What it returns can't borrow from the record.
+    /// All that `f` makes of each record. What it returns can't borrow from the record: for that
+    /// there is [`flat_map_into`](Self::flat_map_into).
     ///
     /// ```
     /// # let ctx = bobbin::Context::local()?;

@@ -8,7 +8,7 @@ use crate::data::ship;
 use crate::limits::WITH_BYTES;
 use crate::step::Args;
 use crate::task::or_fail;
-use crate::{Closure, Data, Rdd, Records, Result};
+use crate::{Closure, Data, Emitter, Rdd, Records, Result};
 
 /// An RDD, and a value for the closure of its next operator; see [`Rdd::with`].
 ///
@@ -91,6 +91,44 @@ impl<T: Data, V: Data> With<T, V> {
     {
         ship!(f: F);
         self.rdd.flat_mapped(Site::of("flat_map"), &self.args, move |(_, value), at| f()(value, at))
+    }
+
+    /// As [`Rdd::flat_map_into`].
+    ///
+    /// ```
+    /// # let ctx = bobbin::Context::local()?;
+    /// let upto = ctx.range(0..2, 1).with(2).flat_map_into(|two, n, out| out.extend(*n..*two));
+    /// assert_eq!(upto.collect()?, [0, 1, 1]);
+    /// # bobbin::Result::<()>::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn flat_map_into<U: Data, F: Fn(&V, &T, &mut Emitter<U>) + Closure>(&self, f: F) -> Rdd<U> {
+        ship!(f: F);
+        let site = Site::of("flat_map_into");
+        self.rdd.emitting(site, &self.args, move |(_, value), at, out| f()(value, at, out))
+    }
+
+    /// As [`Rdd::try_flat_map_into`].
+    ///
+    /// ```
+    /// # let ctx = bobbin::Context::local()?;
+    /// let lines = ctx.parallelize(["1,2".to_owned()], 1).with(',');
+    /// let numbers = lines.try_flat_map_into(|comma, line, out| {
+    ///     line.split(*comma).try_for_each(|field| Ok(out.push(field.parse::<u8>()?)))
+    /// });
+    /// assert_eq!(numbers.collect()?, [1, 2]);
+    /// # bobbin::Result::<()>::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn try_flat_map_into<U: Data, F>(&self, f: F) -> Rdd<U>
+    where
+        F: Fn(&V, &T, &mut Emitter<U>) -> Result<()> + Closure,
+    {
+        ship!(f: F);
+        let site = Site::of("try_flat_map_into");
+        self.rdd.emitting(site, &self.args, move |(at, value), record, out| {
+            or_fail(f()(value, record, out), at);
+        })
     }
 
     /// As [`Rdd::filter_map`].

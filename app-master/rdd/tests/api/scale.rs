@@ -120,6 +120,19 @@ fn skewed(ctx: &Context) -> (Keyed<Bytes>, Keyed<u64>) {
 }
 
 #[test]
+fn an_emitter_gives_what_flat_map_does_however_much_a_record_makes() {
+    const COUNTS: [u64; 8] = [0, 0, 5000, 1, 895, 130, 0, 1024];
+    let counts = local().parallelize(COUNTS.repeat(3), 2).cache();
+    let expected = Vec::from_iter(COUNTS.repeat(3).into_iter().flat_map(|count| 0..count));
+    let emitted = counts.flat_map_into(|&count, out| out.extend(0..count));
+    assert_eq!(emitted.collect().unwrap(), expected);
+    let largest = emitted
+        .map_partitions(|mut all| std::iter::from_fn(|| all.next_slice().map(<[u64]>::len)).max());
+    assert_eq!(largest.max().unwrap(), 1024);
+    assert_eq!(counts.flat_map_into(|_, _: &mut bobbin::Emitter<u8>| ()).count().unwrap(), 0);
+}
+
+#[test]
 fn a_skewed_join_partition_is_split_only_where_that_does_not_show() {
     let ctx = local();
     let (facts, names) = skewed(&ctx);
