@@ -4,6 +4,7 @@
 import argparse
 import collections
 import contextlib
+import math
 import os
 import re
 import statistics
@@ -168,22 +169,27 @@ def growth():
         before = [bobbin(name, small) for _ in range(3)]
         after = bobbin(name, large)
         watched = bobbin(name, large, watch_every=0.002) if name == "tasks" else after
-        # Most begin by counting their records.
+        # Most begin by counting their records. The others' answers are checked by hand.
         counts = [re.match(r"[a-z]+ (\d+)\n", it.answer) for it in [before[0], after]]
         if counts[0] and int(counts[1][1]) != work * int(counts[0][1]):
             sys.exit(f"error: {name} has lost count:\n{after.answer}")
-        driver = max(peak for peak, drives in watched.peaks.values() if drives)
+        driver = max((peak for peak, drives in watched.peaks.values() if drives), default=math.nan)
         small_time, large_time = median(before), after.seconds[0]
         times = [f"{small_time:.4f}", f"{large_time:.3f}", f"x {large_time / small_time:.1f}"]
         label = "2000 by 2000 shuffle" if work == 16 else name
         row(label, f"x {work}", *times, f"{watched.megabytes:.0f}", f"{driver:.0f}")
+        if not counts[0]:
+            hand = [run([PEERS / "by_hand", name, *args]) for args in [small, large]]
+            agree(name, after, hand[1])
+            first, second = (it.seconds[0] for it in hand)
+            row("  by hand", f"x {work}", f"{first:.4f}", f"{second:.3f}", f"x {second / first:.1f}")
 
 
 def prepare():
     if {"word-count", "growth"} & set(parts) and not WORDS.exists():
         run([HERE / "make-text", f"{WORDS}.new", 500])
         os.rename(f"{WORDS}.new", WORDS)
-    if set(BY_HAND) & set(parts):
+    if {*BY_HAND, "growth"} & set(parts):
         run(["rustc", "-O", "--edition=2024", "-o", PEERS / "by_hand", HERE / "by_hand.rs"])
 
 
