@@ -87,6 +87,8 @@ pub(crate) const CHECK_ROOT_EVERY: Duration = Duration::from_secs(5);
 
 /// How many bytes of ranges one trip to a blocking thread reads.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;
+/// Shorter pieces are sent joined, since quinn searches all that it holds for each one that it sends.
+pub(crate) const JOINED_BYTES: usize = 8 << 10;
 /// How many files and ranges one such trip takes on.
 pub(crate) const BATCH_PIECES: usize = 1024;
 

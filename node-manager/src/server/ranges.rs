@@ -1,12 +1,13 @@
 //! Sends byte ranges of an application's files: the data path of every shuffle.
 //!
-//! Bytes are copied once, from the page cache into buffers that QUIC then owns. Adjacent ranges are
-//! one read, and one trip to a blocking thread reads a whole batch, across files, while QUIC is
+//! A long range is copied once, from the page cache into a buffer that QUIC then owns. Adjacent ranges
+//! are one read, and one trip to a blocking thread reads a whole batch, across files, while QUIC is
 //! still sending the one before.
 
 use std::collections::VecDeque;
 use std::fs::{File, Metadata};
 use std::io;
+use std::mem::take;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -18,7 +19,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, pread, retry_on_intr};
 
 use crate::folder::{blocking, lacks_files};
-use crate::limits::{BATCH_BYTES, BATCH_PIECES};
+use crate::limits::{BATCH_BYTES, BATCH_PIECES, JOINED_BYTES};
 use crate::metrics::METRICS;
 
 /// Follows no link, and does not wait for a pipe's writer.
@@ -30,29 +31,25 @@ pub(super) async fn send(
     files: Vec<FileRanges>,
     sender: &mut Sender,
 ) -> Result<(), Error> {
-    let mut reader = Reader { root, files: files.into(), folder: None, current: None };
+    let opened = sender.frame(&Ok::<(), Refusal>(()))?.into();
+    let mut reader = Reader { root, opened, files: files.into(), folder: None, current: None };
     while !reader.is_done() {
-        let batch;
-        (batch, reader) = blocking(move || (reader.batch(), reader)).await;
-        for piece in batch {
-            match piece {
-                Piece::Opened => sender.reply(Ok(())).await?,
-                Piece::Data(bytes) => {
-                    METRICS.served_bytes.increment(bytes.len() as u64);
-                    sender.send_raw(bytes).await?;
-                }
-                Piece::Refused(refusal) => return sender.refuse(refusal).await,
-                Piece::Cut => return Ok(()),
-            }
+        let (pieces, stop);
+        ((pieces, stop), reader) = blocking(move || (reader.batch(), reader)).await;
+        for piece in pieces {
+            sender.send_raw(piece).await?;
+        }
+        match stop {
+            Some(Stop::Refused(refusal)) => return sender.refuse(refusal).await,
+            Some(Stop::Cut) => break,
+            None => {}
         }
     }
     Ok(())
 }
 
-enum Piece {
-    /// The next file has all of its ranges.
-    Opened,
-    Data(Bytes),
+/// Why no more is sent.
+enum Stop {
     Refused(Refusal),
     /// A read failed amid raw bytes, where a refusal would pass for data. The stream ends short.
     Cut,
@@ -60,6 +57,8 @@ enum Piece {
 
 struct Reader {
     root: PathBuf,
+    /// The reply which says that the next file has all of its ranges.
+    opened: Bytes,
     files: VecDeque<FileRanges>,
     /// The last file's folder, which the next one mostly shares, and the owner of the root.
     folder: Option<(PathBuf, File, u32)>,
@@ -72,36 +71,42 @@ impl Reader {
         self.current.is_none() && self.files.is_empty()
     }
 
-    fn batch(&mut self) -> Vec<Piece> {
-        let (mut pieces, mut room) = (Vec::new(), BATCH_BYTES);
+    fn batch(&mut self) -> (Vec<Bytes>, Option<Stop>) {
+        let (mut pieces, mut joined, mut room) = (Vec::new(), Vec::new(), BATCH_BYTES);
+        let (mut taken, mut stop) = (0, None);
         while room > 0
-            && pieces.len() < BATCH_PIECES
+            && taken < BATCH_PIECES
+            && stop.is_none()
             && let Some(piece) = self.next(room)
         {
-            room = match &piece {
-                Piece::Opened => room,
-                Piece::Data(bytes) => room - bytes.len(),
-                Piece::Refused(_) | Piece::Cut => 0,
-            };
-            pieces.push(piece);
+            taken += 1;
+            room = room.saturating_sub(piece.as_ref().map_or(0, Bytes::len));
+            match piece {
+                Ok(bytes) if bytes.len() < JOINED_BYTES => joined.extend_from_slice(&bytes),
+                Ok(bytes) => pieces.extend([take(&mut joined).into(), bytes]),
+                Err(reason) => stop = Some(reason),
+            }
         }
-        pieces
+        pieces.push(joined.into());
+        pieces.retain(|piece| !piece.is_empty());
+        (pieces, stop)
     }
 
-    fn next(&mut self, room: usize) -> Option<Piece> {
+    fn next(&mut self, room: usize) -> Option<Result<Bytes, Stop>> {
         let Some((file, mut spans)) = self.current.take() else {
             let wanted = self.files.pop_front()?;
-            return Some(self.open(&wanted).map_or_else(Piece::Refused, |()| Piece::Opened));
+            return Some(self.open(&wanted).map(|()| self.opened.clone()).map_err(Stop::Refused));
         };
         let (start, end) = spans.pop_front()?;
         let len = (end - start).min(room as u64);
         let read = read_at(&file, start, len as usize)
+            .inspect(|_| METRICS.served_bytes.increment(len))
             .inspect_err(|cause| tracing::warn!("cannot read in {}: {cause}", self.root.display()));
         if start + len < end {
             spans.push_front((start + len, end));
         }
         self.current = (!spans.is_empty()).then_some((file, spans));
-        Some(read.map_or(Piece::Cut, Piece::Data))
+        Some(read.or(Err(Stop::Cut)))
     }
 
     /// The root's owner, and a file with its metadata.

@@ -36,13 +36,18 @@ impl Sender {
 
     /// Sends one frame.
     pub async fn send(&mut self, message: &impl Serialize) -> Result<(), Error> {
+        self.send_raw(self.frame(message)?.into()).await
+    }
+
+    /// The bytes that [`send`](Self::send) would write, to be sent along with others.
+    pub fn frame(&self, message: &impl Serialize) -> Result<Vec<u8>, Error> {
         let mut frame = postcard::to_io(message, vec![0; 4]).map_err(Error::Undecodable)?;
         let len = frame.len() - 4;
         if len > self.cap {
             return Err(Error::Oversized { len, cap: self.cap });
         }
         frame[..4].copy_from_slice(&(len as u32).to_le_bytes());
-        self.send_raw(frame.into()).await
+        Ok(frame)
     }
 
     /// Sends the answer to a request.

@@ -1,5 +1,6 @@
 //! One stage, and the state of each of its tasks.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,6 +10,9 @@ use bytes::Bytes;
 
 use crate::ids::{BlockId, ExecutorId, JobId, NodeId, PlanId, RddId, TaskId};
 use crate::wire::{Extent, FileName, Output, Plan, Stored};
+
+/// How far past its bookmark an index is read before it is searched.
+const EXTENTS_SCANNED: usize = 16;
 
 pub(super) struct Stage {
     /// The recipe that its tasks run.
@@ -60,6 +64,9 @@ pub(super) struct Part {
     pub(super) copied: bool,
     /// Of the last shuffle file that it wrote.
     pub(super) digest: Option<u32>,
+    /// Where its index was last read. Reducers mostly start in order, and a wide shuffle's indexes
+    /// fit no processor's cache.
+    bookmark: Cell<u32>,
 }
 
 /// Of this shuffle, a task reads only the output of these map tasks.
@@ -96,7 +103,7 @@ impl PartState {
 
 impl Part {
     pub(super) fn new(partition: u32, piece: Option<Box<Piece>>) -> Self {
-        let (attempts, failures, counted, copied, digest) = Default::default();
+        let (attempts, failures, counted, copied, digest, bookmark) = Default::default();
         Self {
             partition,
             piece,
@@ -106,6 +113,7 @@ impl Part {
             counted,
             copied,
             digest,
+            bookmark,
         }
     }
 
@@ -114,7 +122,14 @@ impl Part {
         let PartState::Done { output: Output::Shuffle(all, _), .. } = &self.state else {
             return &[];
         };
-        let rest = &all[all.partition_point(|extent| extent.partition < reducer)..];
+        let is_earlier = |extent: &Extent| extent.partition < reducer;
+        let (passed, ahead) = all.split_at(all.len().min(self.bookmark.get() as usize));
+        let start = match ahead.iter().take(EXTENTS_SCANNED).position(|it| !is_earlier(it)) {
+            Some(skipped) if passed.last().is_none_or(is_earlier) => passed.len() + skipped,
+            _ => all.partition_point(is_earlier),
+        };
+        self.bookmark.set(start as u32);
+        let rest = &all[start..];
         &rest[..rest.iter().take_while(|extent| extent.partition == reducer).count()]
     }
 
@@ -197,5 +212,23 @@ impl Stage {
             }
         }
         sizes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_gives_the_same_blocks_whichever_reducer_asked_last() {
+        let blocks =
+            |partition| (0..partition % 3).map(move |len| Extent { partition, offset: 0, len });
+        let output = Output::Shuffle((0..40).flat_map(blocks).collect(), 0);
+        let mut part = Part::new(0, None);
+        part.state = PartState::Done { task: TaskId(0), node: NodeId(0), output };
+        for (last, next) in (0..=40).flat_map(|last| (0..40).map(move |next| (last, next))) {
+            part.extents(last);
+            assert_eq!(part.extents(next), Vec::from_iter(blocks(next)), "{next} after {last}");
+        }
     }
 }
