@@ -8,7 +8,7 @@ use bobbin_protocol::{NodeName, Resources};
 use smallvec::SmallVec;
 
 use super::fit::{Lot, Need};
-use super::lookahead::prefetch;
+use super::lookahead::{prefetch, prefetch_count};
 use super::roll::Roll;
 use crate::queue::Amounts;
 
@@ -118,11 +118,17 @@ impl Asks {
         self.by_order.prefetch_keys();
         self.by_number.prefetch_keys();
         self.latest.iter().for_each(|it| prefetch(&**it));
+        self.latest.iter().for_each(prefetch_count);
     }
 
     pub(super) fn prefetch_first(&self) {
         self.by_order.prefetch_first();
         self.by_number.prefetch_first();
+        self.prefetch_command();
+    }
+
+    pub(super) fn prefetch_command(&self) {
+        self.latest.iter().for_each(|it| prefetch_count(&it.command));
     }
 
     pub(super) fn prefetch_next(&self) {

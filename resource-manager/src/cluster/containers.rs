@@ -37,10 +37,10 @@ impl Cluster {
 
     /// Takes room for a container, unless it already has it.
     pub(super) fn charge(&mut self, node: &NodeName, id: ContainerId, size: Amounts) {
-        let account = self.apps.get(&id.app()).map(|app| app.account.clone());
-        let charge = Charge { size: size.clone(), account: account.clone() };
+        let account = self.apps.get(&id.app()).map(|app| &app.account);
+        let charge = Charge { size: size.clone(), account: account.cloned() };
         if let (true, Some(account)) = (self.nodes.charge(node, id, charge), account) {
-            self.queues.count(&account, |tally| {
+            self.queues.count(account, |tally| {
                 tally.usage += &size;
                 if id.is_master() {
                     tally.masters += &size;

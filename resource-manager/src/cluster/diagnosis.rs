@@ -19,6 +19,9 @@ impl Cluster {
     pub(super) fn explain(&mut self, id: AppId) {
         let Some(app) = self.apps.get(&id) else { return };
         let stuck = app.live_workers == 0;
+        if !stuck && app.diagnostics.is_empty() {
+            return;
+        }
         let why = if stuck { self.diagnosis(app) } else { String::new() };
         if why != app.diagnostics {
             self.app_mut(id).diagnostics = why;

@@ -3,6 +3,8 @@
 //! The books of a large cluster fit no processor's cache, and an event leads through them from one
 //! pointer to the next. Taking each hop for several events together lets those waits overlap.
 
+use std::sync::Arc;
+
 use bobbin_protocol::messages::{ContainerState, HeldContainer, MasterToRm, NodeToRm};
 use bobbin_protocol::{AppId, ContainerId};
 use smallvec::SmallVec;
@@ -18,6 +20,12 @@ const CACHE_LINE: usize = 64;
 #[inline]
 pub(super) fn prefetch<T: ?Sized>(value: &T) {
     prefetch_bytes(std::ptr::from_ref(value).cast(), size_of_val(value).min(PREFETCHED_BYTES));
+}
+
+/// The same for the count of a value's owners, which lies just before it.
+#[inline]
+pub(super) fn prefetch_count<T>(shared: &Arc<T>) {
+    prefetch_bytes(Arc::as_ptr(shared).cast::<usize>().wrapping_sub(2).cast(), 1);
 }
 
 #[inline]
@@ -52,13 +60,21 @@ impl Cluster {
             _ => None,
         };
         let streams: Few<_> = events.iter().take(LOOKAHEAD_EVENTS).map(stream).collect();
-        let subjects = events.iter().zip(streams).filter_map(|(it, on)| self.subject(it, on?));
-        let subjects: Few<_> = subjects.collect();
+        let node = |stream: &Option<&Stream>| match stream {
+            Some(Stream::Node(name)) => self.nodes.get(name),
+            _ => None,
+        };
+        let nodes: Few<_> = streams.iter().map(node).collect();
+        let subjects = events.iter().zip(streams).zip(nodes);
+        let subjects: Few<_> =
+            subjects.filter_map(|((it, on), from)| self.subject(it, on?, from)).collect();
         for subject in &subjects {
             match subject {
-                Subject::Start(app, _) | Subject::Acknowledgement(app, _) => {
-                    app.containers.prefetch_keys()
+                Subject::Start(app, _) => {
+                    app.containers.prefetch_last_key();
+                    app.asks.latest().into_iter().for_each(|it| prefetch(&it.command));
                 }
+                Subject::Acknowledgement(app, _) => app.containers.prefetch_keys(),
                 Subject::End(app, _, node) => {
                     app.containers.prefetch_keys();
                     node.containers.prefetch_keys();
@@ -68,7 +84,10 @@ impl Cluster {
         }
         for subject in &subjects {
             match subject {
-                Subject::Start(app, number) => app.containers.prefetch_value(number),
+                Subject::Start(app, number) => {
+                    app.containers.prefetch_value(number);
+                    app.asks.prefetch_command();
+                }
                 Subject::End(app, id, node) => {
                     app.containers.prefetch_value(&id.number);
                     node.containers.prefetch_value(id);
@@ -93,11 +112,16 @@ impl Cluster {
     }
 
     /// It also takes the first hop.
-    fn subject(&self, event: &Event, stream: &Stream) -> Option<Subject<'_>> {
+    fn subject<'a>(
+        &'a self,
+        event: &Event,
+        stream: &Stream,
+        node: Option<&'a Node>,
+    ) -> Option<Subject<'a>> {
         let app = |id| self.apps.get(&id).inspect(|app| app.prefetch());
         match (event, stream) {
-            (Event::FromNode(_, message), Stream::Node(name)) => {
-                let node = self.nodes.get(name).inspect(|node| prefetch(&node.patience))?;
+            (Event::FromNode(_, message), _) => {
+                let node = node.inspect(|node| prefetch(&node.patience))?;
                 let NodeToRm::Changed(HeldContainer { id, state, .. }) = message else {
                     return None;
                 };
@@ -123,6 +147,7 @@ impl Cluster {
         ids.chunks(LOOKAHEAD_EVENTS).flat_map(|ids| {
             let apps: Few<_> = ids.iter().map(|id| &self.apps[id]).collect();
             apps.iter().for_each(|app| app.prefetch());
+            apps.iter().for_each(|app| prefetch(&app.submission.queue));
             apps.iter().for_each(|app| app.asks.prefetch());
             apps.iter().for_each(|app| app.asks.prefetch_first());
             apps

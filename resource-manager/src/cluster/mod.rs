@@ -83,6 +83,7 @@ pub use self::reports::{Census, Totals};
 pub use self::survey::Survey;
 pub(crate) use self::survey::SurveyedApp;
 use self::timers::{Timer, Timers};
+use self::turns::Turns;
 use crate::queue::QueuePolicy;
 use crate::{Config, limits};
 
@@ -122,6 +123,8 @@ pub struct Cluster {
     viewers: BTreeMap<StreamId, String>,
     /// The applications that wait for a container, their master's or another.
     waiting: BTreeSet<AppId>,
+    /// The last round's, kept for their memory.
+    turns: Turns,
     /// How many running applications need each crew.
     crews: BTreeMap<Crew, usize>,
     claims: Claims,
@@ -218,6 +221,7 @@ impl Cluster {
             leaving: BTreeMap::new(),
             unreviewed: false,
             reviewed: BTreeSet::new(),
+            turns: Turns::default(),
             cut_short: false,
             overlooked: VecDeque::new(),
             recovering: false,

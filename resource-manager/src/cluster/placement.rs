@@ -18,7 +18,6 @@ use super::marked::Marked;
 use super::node::{Node, usable};
 use super::queues::QueueId;
 use super::sizes::{amounts, resources, shrunk};
-use super::turns::Turns;
 use super::{Cluster, Message};
 use crate::limits::{HELD_NODES_TRIED, NODES_COMPARED, OVERLOOKED_APPS};
 use crate::queue::Amounts;
@@ -101,7 +100,7 @@ impl Cluster {
     }
 
     fn serve(&mut self, weighed: &[AppId], served: &mut Marked) {
-        let mut turns = Turns::default();
+        let mut turns = take(&mut self.turns).afresh();
         let mut entrants = HashMap::with_capacity(weighed.len());
         for app in self.looking_ahead(weighed) {
             let mut place = 0;
@@ -140,6 +139,7 @@ impl Cluster {
                 }
             }
         }
+        self.turns = turns;
     }
 
     /// The first container or gang that `app` can have, looking from its request at `place` on.

@@ -215,13 +215,13 @@ impl Queues {
 
     /// The caps that an account is under.
     pub(super) fn caps(&self, account: &Account) -> impl Iterator<Item = (Party, &Cap)> {
-        self.caps_of(account.queue, account.user.clone())
+        self.caps_of(account.queue, &account.user)
     }
 
     pub(super) fn caps_of(
         &self,
         queue: QueueId,
-        user: Arc<str>,
+        user: &Arc<str>,
     ) -> impl Iterator<Item = (Party, &Cap)> {
         self.path(queue).flat_map(move |id| {
             let Queue { cap, user_cap, .. } = &self[id];

@@ -7,6 +7,9 @@ use std::ops::{Index, RangeInclusive};
 
 use super::lookahead::prefetch;
 
+/// So many are tried before a search, since most news is of what was just granted.
+const LATEST_KEYS: usize = 3;
+
 /// Its keys lie in one sorted row and its values in another, where they never move. So a lookup
 /// waits for memory twice at most. It keeps its largest size until it is empty. Keys mostly come
 /// last and go first, which moves no other.
@@ -38,11 +41,14 @@ impl<K: Copy + Ord, V> Roll<K, V> {
     }
 
     fn search(&self, key: &K) -> Result<usize, usize> {
-        match self.keys.back().map_or(Ordering::Less, |(last, _)| last.cmp(key)) {
-            Ordering::Less => Err(self.len()),
-            Ordering::Equal => Ok(self.len() - 1),
-            Ordering::Greater => self.keys.binary_search_by(|(held, _)| held.cmp(key)),
+        for (at, (held, _)) in self.keys.iter().enumerate().rev().take(LATEST_KEYS) {
+            match held.cmp(key) {
+                Ordering::Less => return Err(at + 1),
+                Ordering::Equal => return Ok(at),
+                Ordering::Greater => {}
+            }
         }
+        self.keys.binary_search_by(|(held, _)| held.cmp(key))
     }
 
     fn value(&self, place: u32) -> &V {
@@ -121,13 +127,17 @@ impl<K: Copy + Ord, V> Roll<K, V> {
         prefetch(back);
     }
 
+    pub(super) fn prefetch_last_key(&self) {
+        self.keys.back().into_iter().for_each(prefetch);
+    }
+
     pub(super) fn prefetch_first(&self) {
         self.keys.front().into_iter().for_each(|(_, at)| prefetch(&self.places[*at as usize]));
     }
 
     /// Asks for where the next key and value will go, if that key is the highest.
     pub(super) fn prefetch_vacancy(&self) {
-        self.keys.back().into_iter().for_each(prefetch);
+        self.prefetch_last_key();
         self.places.get(self.vacant as usize).into_iter().for_each(prefetch);
     }
 

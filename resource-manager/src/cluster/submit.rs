@@ -97,7 +97,8 @@ impl Cluster {
             needed += &amounts(size);
         }
         // A cap in percent grows with the nodes that are still joining.
-        let caps = self.queues.caps_of(queue, user.into()).filter(|_| self.patience().is_none());
+        let user = user.into();
+        let caps = self.queues.caps_of(queue, &user).filter(|_| self.patience().is_none());
         for (party, cap) in caps {
             if let Some(limit) = cap.passed(&needed, &Amounts::default()) {
                 let why = self.why_over_cap(&party, limit, needed.get(limit.0));

@@ -20,6 +20,8 @@ use crate::queue::{Amounts, Candidate, QueuePolicy, QueueView};
 pub(super) struct Turns {
     /// Nothing depends on their order.
     levels: HashMap<QueueId, Level>,
+    /// Emptied ones, kept for their memory.
+    spare: Vec<Level>,
     /// For each resource, how many of the applications want more of it than of any other.
     sought: Amounts,
     /// The most of each resource that any application which cannot be served wants.
@@ -42,12 +44,18 @@ struct Level {
 }
 
 impl Turns {
+    /// Those of the next round, once all have left.
+    pub(super) fn afresh(self) -> Self {
+        debug_assert!(self.levels.is_empty());
+        Self { levels: self.levels, spare: self.spare, ..Self::default() }
+    }
     /// Enters an application that waits for `wanted`. The oldest is entered first.
     pub(super) fn enter(&mut self, app: &App, wanted: &Amounts, queues: &Queues, nodes: &Index) {
         self.sought += &chiefly(wanted, nodes);
         let mut newcomer = Some((Party::App(app.account.app), candidate(app, nodes)));
         for id in queues.path(app.account.queue) {
-            let level = self.levels.entry(id).or_default();
+            let level =
+                self.levels.entry(id).or_insert_with(|| self.spare.pop().unwrap_or_default());
             level.wanted += wanted;
             let Some((member, candidate)) = newcomer.take() else { continue };
             if level.members.is_empty() {
@@ -83,7 +91,7 @@ impl Turns {
             if !level.members.is_empty() {
                 break;
             }
-            self.levels.remove(&id);
+            self.spare.extend(self.levels.remove(&id).map(Level::emptied));
             member = Party::Queue(id);
         }
         self.touch(queue, queues);
@@ -92,7 +100,8 @@ impl Turns {
     /// Takes in what an application holds now.
     pub(super) fn update(&mut self, app: &App, queues: &Queues, nodes: &Index) {
         let (level, at) = self.find(app.account.queue, &Party::App(app.account.app));
-        level.candidates[at] = candidate(app, nodes);
+        let it = &mut level.candidates[at];
+        (it.usage, it.share) = (app.usage.clone(), app.usage.dominant_share(&nodes.capacity));
         self.touch(app.account.queue, queues);
     }
 
@@ -161,18 +170,20 @@ impl Turns {
                 continue;
             }
             self.refresh(child, queues);
-            let (holds, beneath) = (self.holds(child, queues), &self.levels[&child]);
+            let (holds, queue) = (self.holds(child, queues), &queues[child]);
+            let [Some(level), Some(beneath)] = self.levels.get_disjoint_mut([&id, &child]) else {
+                unreachable!("an entered application has its queues")
+            };
             let oldest = beneath.candidates.iter().min_by_key(|it| it.arrival);
-            let oldest = oldest.expect("no level is empty");
-            let queue = &queues[child];
-            let mut it =
-                Candidate::new(oldest.arrival, oldest.user.clone(), queue.settings.priority);
-            (it.weight, it.usage) = (queue.settings.weight, queue.tally.usage.clone());
+            let (oldest, it) = (oldest.expect("no level is empty"), level.candidate(child));
+            if it.arrival != oldest.arrival {
+                (it.arrival, it.user) = (oldest.arrival, oldest.user.clone());
+            }
+            (it.priority, it.weight) = (queue.settings.priority, queue.settings.weight);
+            it.usage = queue.tally.usage.clone();
             it.guarantee = queue.guarantee.only(&beneath.wanted);
             it.share = holds.dominant_share(&self.whole);
-            self.level(child).holds = holds;
-            let (level, at) = self.find(id, &Party::Queue(child));
-            level.candidates[at] = it;
+            beneath.holds = holds;
         }
         self.level(id).stale = stale;
     }
@@ -187,13 +198,23 @@ impl Turns {
             let share = it.weighted_share();
             let scale = if share == 0 { 1.0 } else { least as f64 / share as f64 };
             let scaled =
-                self.levels[&child].holds.map(|_, held| (held as f64 * scale).round() as u64);
+                self.levels[&child].holds.map(|_, held| (held as f64 * scale + 0.5) as u64);
             all.minus(&it.usage).plus(&scaled)
         })
     }
 }
 
 impl Level {
+    fn emptied(self) -> Self {
+        let Self { members, candidates, mut stale, .. } = self;
+        stale.clear();
+        Self { members, candidates, stale, ..Self::default() }
+    }
+    fn candidate(&mut self, queue: QueueId) -> &mut Candidate {
+        let at = self.members.iter().position(|it| matches!(it, &Party::Queue(id) if id == queue));
+        &mut self.candidates[at.expect("it was entered")]
+    }
+
     fn queues(&self) -> impl Iterator<Item = (QueueId, &Candidate)> {
         self.members.iter().zip(&self.candidates).filter_map(|(member, candidate)| match member {
             Party::Queue(id) => Some((*id, candidate)),
