@@ -214,6 +214,8 @@ fn cargo_install_from_git_gives_binaries_that_run_the_main_job() {
     command.current_dir(sandbox.path("")).args(["install", "--locked", "--git", &url]);
     command.args(rest.split_whitespace().filter(|it| *it != "\\"));
     command.args(["--root=installed", "--debug", "--config=profile.dev.debug=false"]);
+    // Other features below it have it built again, and this one job would not repay optimizing it.
+    command.arg("--config=profile.dev.package.quinn-proto.opt-level=0");
     // Dependencies that are already built are reused, but none of Bobbin's own crates: cargo would
     // take those of any commit for this one's.
     let target = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
